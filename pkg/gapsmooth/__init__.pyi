@@ -4,6 +4,7 @@ from . import studies as studies
 from .curves.curve import Curve as Curve
 from .curves.regression import regress as regress
 from .data.files import read as read
+from .data.survival import Survival as Survival
 from .design.design import Design as Design
 from .design.estimate import Estimate as Estimate
 from .errors import DataError as DataError
