@@ -5,10 +5,10 @@ from .curves.curve import Curve as Curve
 from .curves.regression import regress as regress
 from .data.files import read as read
 from .data.survival import Survival as Survival
-from .design.design import Design as Design
-from .design.estimate import Estimate as Estimate
 from .errors import DataError as DataError
 from .errors import GapsmoothWarning as GapsmoothWarning
+from .estimands.design import Design as Design
+from .estimands.estimate import Estimate as Estimate
 from .multiple.imputations import Imputations as Imputations
 from .multiple.imputing import multiple_impute as multiple_impute
 from .multiple.pooling import pool as pool

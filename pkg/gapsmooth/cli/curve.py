@@ -64,7 +64,7 @@ def curve(
     reading: Reading,
 ) -> None:
     """Fit a regression curve to data with gaps, with bands that count the imputation."""
-    from gapsmooth.design.intervals import check_level
+    from gapsmooth.estimands.intervals import check_level
     from gapsmooth.report.summary import Table
 
     check_outputs(file, plot, report)

@@ -17,9 +17,9 @@ from gapsmooth.data.arguments import whole_number
 from gapsmooth.data.features import Features
 from gapsmooth.data.frames import as_frame, as_labels, listing
 from gapsmooth.data.limits import check_limit
-from gapsmooth.design.intervals import check_level
-from gapsmooth.design.origin import Origin
 from gapsmooth.errors import DataError, GapsmoothWarning
+from gapsmooth.estimands.intervals import check_level
+from gapsmooth.estimands.origin import Origin
 from gapsmooth.multiple.imputations import Imputations
 from gapsmooth.multiple.rubin import Combined
 from gapsmooth.report.summary import Summary, Table

@@ -15,9 +15,9 @@ from gapsmooth.curves.fitting import fit_all
 from gapsmooth.curves.sample import Sample
 from gapsmooth.data.arguments import one_of
 from gapsmooth.data.frames import as_labels, get_column, listing
-from gapsmooth.design.design import Design
-from gapsmooth.design.origin import Origin
 from gapsmooth.errors import DataError
+from gapsmooth.estimands.design import Design
+from gapsmooth.estimands.origin import Origin
 from gapsmooth.multiple.imputations import Imputations, frame_and_design
 from gapsmooth.multiple.imputing import multiple_impute, usable_columns
 from gapsmooth.smoothers.additive.smoother import Additive

@@ -12,9 +12,9 @@ from gapsmooth.data.columns import Column, numeric_values, read_column
 from gapsmooth.data.features import Features
 from gapsmooth.data.frames import get_column
 from gapsmooth.data.missing_codes import warn_of_missing_codes
-from gapsmooth.design.design import Design
-from gapsmooth.design.items import Domains
+from gapsmooth.design.domains import Domains
 from gapsmooth.errors import DataError
+from gapsmooth.estimands.design import Design
 from gapsmooth.multiple.imputations import Imputations
 from gapsmooth.smoothers.base import Smoother
 

@@ -1,1 +1,1 @@
-"""Sample designs, estimands and their variance."""
+"""How a sample was drawn, and the variance of a total."""

@@ -1,16 +1,37 @@
 """`by=` and `where=` as groups of rows."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from gapsmooth.data.frames import as_labels, get_column, listing, refuse_rows
 from gapsmooth.data.limits import check_limit
 from gapsmooth.design.groups import cross, read_groups
-from gapsmooth.design.items import Domains
 from gapsmooth.errors import DataError
+
+
+@dataclass(frozen=True)
+class Domains:
+    """Disjoint groups of rows: `codes` holds each row's group, or -1 for a row in none."""
+
+    codes: np.ndarray
+    count: int
+
+    def spread(self, values: np.ndarray) -> sparse.csr_array:
+        """Rows by q values as rows by (count * q), nonzero in the row's own domain only."""
+        inside = self.codes >= 0
+        width = values.shape[1]
+        if inside.all():
+            codes, kept, starts = self.codes, values.flatten(), np.arange(len(inside) + 1)
+        else:
+            codes, kept, starts = self.codes[inside], values[inside].ravel(), np.append(0, np.cumsum(inside))
+        columns = (codes[:, None] * width + np.arange(width)).ravel()
+        shape = (len(self.codes), self.count * width)
+        return sparse.csr_array((kept, columns, starts * width), shape=shape)
 
 
 def read_domains(

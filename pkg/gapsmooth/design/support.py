@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gapsmooth.design.domains import Domains
 from gapsmooth.design.groups import cross
-from gapsmooth.design.items import Domains
 from gapsmooth.design.stages import Stage
 
 

@@ -11,8 +11,8 @@ import pandas as pd
 from gapsmooth.data.columns import read_column
 from gapsmooth.data.frames import as_frame, as_labels, get_column, listing, refuse_rows
 from gapsmooth.data.limits import check_limit
-from gapsmooth.design.design import Design
 from gapsmooth.errors import DataError
+from gapsmooth.estimands.design import Design
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -12,8 +12,8 @@ from gapsmooth.data.arguments import one_of, whole_number
 from gapsmooth.data.frames import as_labels, get_column, listing
 from gapsmooth.data.identifiers import is_identifier
 from gapsmooth.data.limits import check_limit
-from gapsmooth.design.design import Design
 from gapsmooth.errors import DataError, GapsmoothWarning
+from gapsmooth.estimands.design import Design
 from gapsmooth.multiple.chains import DonorChain, run_chains
 from gapsmooth.multiple.compatible.chain import CompatibleChain
 from gapsmooth.multiple.forest_donors import forest_donors

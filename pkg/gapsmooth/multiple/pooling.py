@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from gapsmooth.data.frames import as_labels, listing
-from gapsmooth.design.estimate import Estimate
-from gapsmooth.design.origin import Origin
 from gapsmooth.errors import DataError
+from gapsmooth.estimands.estimate import Estimate
+from gapsmooth.estimands.origin import Origin
 from gapsmooth.multiple.rubin import Combined
 
 NO_ESTIMATE = "No interval: at least one imputation gave no estimate or no variance."

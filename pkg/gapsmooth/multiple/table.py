@@ -12,8 +12,8 @@ from gapsmooth.data.features import Features
 from gapsmooth.data.frames import get_column, listing, refuse_rows
 from gapsmooth.data.limits import check_limit
 from gapsmooth.data.missing_codes import warn_of_missing_codes
-from gapsmooth.design.design import Design
 from gapsmooth.errors import DataError
+from gapsmooth.estimands.design import Design
 
 FEWEST_OBSERVED = 5
 

@@ -4,9 +4,9 @@ from numbers import Real
 from typing import Any
 
 from gapsmooth.curves.curve import Curve
-from gapsmooth.design.design import Design
-from gapsmooth.design.estimate import Estimate
 from gapsmooth.errors import DataError
+from gapsmooth.estimands.design import Design
+from gapsmooth.estimands.estimate import Estimate
 from gapsmooth.multiple.imputations import Imputations
 from gapsmooth.r import worker
 from gapsmooth.r.agreement import Agreement

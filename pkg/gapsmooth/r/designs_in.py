@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from gapsmooth.design.design import Design
 from gapsmooth.design.margins import Margins
 from gapsmooth.design.replicates import REPLICATE_TYPES
 from gapsmooth.errors import DataError, GapsmoothWarning
+from gapsmooth.estimands.design import Design
 from gapsmooth.r.columns import Parts
 from gapsmooth.r.designs_out import REPEATED_CALIBRATION
 from gapsmooth.r.frames import build_frame

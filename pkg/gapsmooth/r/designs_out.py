@@ -8,7 +8,7 @@ from gapsmooth.data.columns import numeric_values
 from gapsmooth.data.frames import get_column
 from gapsmooth.data.limits import check_limit
 from gapsmooth.design.calibration import Calibration
-from gapsmooth.design.design import Design
+from gapsmooth.estimands.design import Design
 from gapsmooth.r.columns import Parts
 from gapsmooth.r.frames import column_codes
 

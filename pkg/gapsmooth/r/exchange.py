@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gapsmooth.data.frames import as_frame, is_frame
-from gapsmooth.design.design import Design
 from gapsmooth.errors import DataError, GapsmoothWarning
+from gapsmooth.estimands.design import Design
 from gapsmooth.multiple.imputations import Imputations
 from gapsmooth.r import session
 from gapsmooth.r.designs_in import build_design

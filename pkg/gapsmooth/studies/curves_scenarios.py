@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
 
-from gapsmooth.design.design import Design
+from gapsmooth.estimands.design import Design
 
 Surface = Callable[[pd.DataFrame], Any]
 

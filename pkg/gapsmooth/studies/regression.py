@@ -11,8 +11,8 @@ import gapsmooth as gs
 from gapsmooth.curves.bands import multipliers
 from gapsmooth.curves.curve import Curve
 from gapsmooth.data.frames import get_column
-from gapsmooth.design.design import Design
 from gapsmooth.errors import DataError
+from gapsmooth.estimands.design import Design
 from gapsmooth.studies.curves_scenarios import CurveProblem
 from gapsmooth.studies.trial import Row
 

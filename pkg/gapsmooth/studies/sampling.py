@@ -12,8 +12,8 @@ from gapsmooth.data.arguments import whole_number
 from gapsmooth.data.columns import numeric_values
 from gapsmooth.data.frames import get_column, listing, refuse_rows
 from gapsmooth.data.limits import check_limit
-from gapsmooth.design.design import Design
 from gapsmooth.errors import DataError
+from gapsmooth.estimands.design import Design
 
 Draw = Callable[[np.random.Generator], Design]
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 import gapsmooth as gs
 from gapsmooth.data.frames import as_frame, as_labels, get_column, refuse_rows
-from gapsmooth.design.design import Design
 from gapsmooth.errors import DataError
+from gapsmooth.estimands.design import Design
 from gapsmooth.studies.missingness import chance_missing, with_gaps
 from gapsmooth.studies.sampling import Draw, Sampling
 from gapsmooth.studies.scoring import Estimand, Targets, complete

@@ -8,12 +8,12 @@ import numpy as np
 
 import gapsmooth as gs
 from gapsmooth.data.frames import as_frame, is_frame
-from gapsmooth.design.complete import CompleteItem
-from gapsmooth.design.design import Design
-from gapsmooth.design.estimands import Estimands
-from gapsmooth.design.estimate import Estimate
-from gapsmooth.design.intervals import logit_limits, t_limits
 from gapsmooth.errors import DataError
+from gapsmooth.estimands.complete import CompleteItem
+from gapsmooth.estimands.design import Design
+from gapsmooth.estimands.estimate import Estimate
+from gapsmooth.estimands.intervals import logit_limits, t_limits
+from gapsmooth.estimands.variable import Estimands
 from gapsmooth.studies.trial import Row, failure
 
 Estimand = Callable[[Any], Any]

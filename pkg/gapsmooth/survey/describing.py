@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gapsmooth.design.design import Design
-from gapsmooth.design.estimate import Estimate
+from gapsmooth.estimands.design import Design
+from gapsmooth.estimands.estimate import Estimate
 from gapsmooth.report.summary import Summary
 from gapsmooth.smoothers.stack import Stack
 from gapsmooth.survey.diagnostics import Diagnostics

@@ -9,11 +9,11 @@ import pandas as pd
 
 from gapsmooth.data.arguments import one_of
 from gapsmooth.data.frames import as_labels, listing
-from gapsmooth.design.design import Design
-from gapsmooth.design.estimands import Estimands
-from gapsmooth.design.estimate import Estimate
-from gapsmooth.design.items import Domains
+from gapsmooth.design.domains import Domains
 from gapsmooth.errors import DataError
+from gapsmooth.estimands.design import Design
+from gapsmooth.estimands.estimate import Estimate
+from gapsmooth.estimands.variable import Estimands
 from gapsmooth.report.summary import Summary
 from gapsmooth.survey.completing import completed_frame
 from gapsmooth.survey.describing import plot_fit, summarise
@@ -29,6 +29,7 @@ SHIFTS = (-1, -0.5, -0.25, 0, 0.25, 0.5, 1)
 class ImputedFit(Estimands):
     """An imputed item. Its estimands are those of a complete variable, with the imputation counted."""
 
+    design: Design
     item: ImputedItem
 
     def __init__(self, design: Design, item: ImputedItem, siblings: Mapping[Hashable, "ImputedFit"]) -> None:

@@ -10,10 +10,10 @@ from gapsmooth.data.columns import read_column
 from gapsmooth.data.frames import as_labels, get_column, listing
 from gapsmooth.data.limits import check_limit
 from gapsmooth.data.missing_codes import warn_of_missing_codes
-from gapsmooth.design.design import Design
 from gapsmooth.design.domains import read_mask
 from gapsmooth.design.groups import read_groups
 from gapsmooth.errors import DataError
+from gapsmooth.estimands.design import Design
 from gapsmooth.runtime.threads import serial_blas
 from gapsmooth.survey.bounds import item_bounds
 from gapsmooth.survey.factor import with_common_factor

@@ -10,8 +10,9 @@ from scipy import sparse
 
 from gapsmooth.data.columns import Column
 from gapsmooth.data.features import Features
-from gapsmooth.design.items import Domains, Item, Totals
-from gapsmooth.design.quantiles import made_monotone
+from gapsmooth.design.domains import Domains
+from gapsmooth.estimands.items import Item, Totals
+from gapsmooth.estimands.quantiles import made_monotone
 from gapsmooth.runtime.progress import track
 from gapsmooth.smoothers.forest import Forest
 from gapsmooth.smoothers.weights import Weights

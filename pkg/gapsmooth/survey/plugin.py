@@ -6,8 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from gapsmooth.data.limits import check_limit
-from gapsmooth.design.items import Domains, Totals
+from gapsmooth.design.domains import Domains
 from gapsmooth.errors import DataError
+from gapsmooth.estimands.items import Totals
 from gapsmooth.smoothers.base import Smoother
 from gapsmooth.smoothers.weights import Weights
 from gapsmooth.survey.bounds import within_bounds

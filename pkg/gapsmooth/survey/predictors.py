@@ -11,8 +11,8 @@ from gapsmooth.data.features import Features
 from gapsmooth.data.frames import get_column
 from gapsmooth.data.identifiers import is_identifier
 from gapsmooth.data.limits import check_limit
-from gapsmooth.design.design import Design
 from gapsmooth.errors import GapsmoothWarning
+from gapsmooth.estimands.design import Design
 
 WEIGHT_NAME = "(design weight)"
 STRATUM_NAME = "(stratum)"

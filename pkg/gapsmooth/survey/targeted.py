@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from gapsmooth.design.items import Domains, Totals
+from gapsmooth.design.domains import Domains
+from gapsmooth.estimands.items import Totals
 from gapsmooth.survey.bounds import within_bounds
 from gapsmooth.survey.item import ImputedItem
 from gapsmooth.survey.sample import Sample

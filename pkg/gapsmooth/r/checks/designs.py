@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gapsmooth.design.design import Design
+from gapsmooth.estimands.design import Design
 from gapsmooth.r import worker
 from gapsmooth.r.agreement import Agreement
 from gapsmooth.r.checks.estimates import OWN_DF, check_estimate, counts_df_as_r

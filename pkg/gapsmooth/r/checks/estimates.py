@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gapsmooth.design.contrasts import read_contrasts
-from gapsmooth.design.design import Design
-from gapsmooth.design.estimate import Estimate
-from gapsmooth.design.intervals import logit_limits
-from gapsmooth.design.origin import Origin
+from gapsmooth.estimands.contrasts import read_contrasts
+from gapsmooth.estimands.design import Design
+from gapsmooth.estimands.estimate import Estimate
+from gapsmooth.estimands.intervals import logit_limits
+from gapsmooth.estimands.origin import Origin
 from gapsmooth.r import worker
 from gapsmooth.r.agreement import Agreement, compare_covariances
 from gapsmooth.r.checks.targets import MOST_COVARIANCES, MOST_ROWS, Targets

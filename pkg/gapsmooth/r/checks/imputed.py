@@ -3,9 +3,10 @@
 import numpy as np
 
 from gapsmooth.data.columns import numeric_values
-from gapsmooth.design.estimate import Estimate
-from gapsmooth.design.items import Domains, Totals
-from gapsmooth.design.linearise import Linearised
+from gapsmooth.design.domains import Domains
+from gapsmooth.estimands.estimate import Estimate
+from gapsmooth.estimands.items import Totals
+from gapsmooth.estimands.linearise import Linearised
 from gapsmooth.r import worker
 from gapsmooth.r.agreement import Agreement
 from gapsmooth.r.checks.estimates import LEAST_SE

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gapsmooth.design.origin import Origin
+from gapsmooth.estimands.origin import Origin
 from gapsmooth.multiple.imputations import Imputations
 from gapsmooth.multiple.rubin import ALL_BETWEEN
 from gapsmooth.r import worker

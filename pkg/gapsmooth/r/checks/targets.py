@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from gapsmooth.data.frames import as_labels, get_column
-from gapsmooth.design.complete import CompleteItem
 from gapsmooth.design.domains import read_mask
-from gapsmooth.design.estimands import Estimands
-from gapsmooth.design.estimate import Estimate
-from gapsmooth.design.items import Item
+from gapsmooth.estimands.complete import CompleteItem
+from gapsmooth.estimands.estimate import Estimate
+from gapsmooth.estimands.items import Item
+from gapsmooth.estimands.variable import Estimands
 from gapsmooth.r.agreement import Agreement
 from gapsmooth.r.columns import Parts
 from gapsmooth.r.designs_out import REPEATED_CALIBRATION, describe_design, has_lonely_strata

@@ -12,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from gapsmooth.design.design import Design
+from gapsmooth.estimands.design import Design
 from gapsmooth.studies.builtin.plan import SURVEY_METHODS, Builder, Plan, survey_methods
 from gapsmooth.studies.builtin.populations import STRATIFIED_CHANCE, schools, swiss
 from gapsmooth.studies.sampling import Poisson

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from gapsmooth.data.columns import Column
+from gapsmooth.design.domains import Domains
 
 
 @dataclass(frozen=True)
@@ -26,26 +27,6 @@ class Totals:
     scores: sparse.csr_array
     nonresponse: sparse.csr_array | None = None
     naive: sparse.csr_array | None = None
-
-
-@dataclass(frozen=True)
-class Domains:
-    """Disjoint groups of rows: `codes` holds each row's group, or -1 for a row in none."""
-
-    codes: np.ndarray
-    count: int
-
-    def spread(self, values: np.ndarray) -> sparse.csr_array:
-        """Rows by q values as rows by (count * q), nonzero in the row's own domain only."""
-        inside = self.codes >= 0
-        width = values.shape[1]
-        if inside.all():
-            codes, kept, starts = self.codes, values.flatten(), np.arange(len(inside) + 1)
-        else:
-            codes, kept, starts = self.codes[inside], values[inside].ravel(), np.append(0, np.cumsum(inside))
-        columns = (codes[:, None] * width + np.arange(width)).ravel()
-        shape = (len(self.codes), self.count * width)
-        return sparse.csr_array((kept, columns, starts * width), shape=shape)
 
 
 class Item(Protocol):

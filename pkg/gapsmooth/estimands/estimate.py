@@ -11,12 +11,12 @@ from scipy import special
 
 from gapsmooth.data.arguments import one_of
 from gapsmooth.data.frames import listing
-from gapsmooth.design.contrasts import read_contrasts
 from gapsmooth.design.covariance import Covariance
-from gapsmooth.design.intervals import Limits, check_level, logit_limits, t_limits
-from gapsmooth.design.linearise import Variances
-from gapsmooth.design.origin import Origin, remembered
 from gapsmooth.errors import DataError
+from gapsmooth.estimands.contrasts import read_contrasts
+from gapsmooth.estimands.intervals import Limits, check_level, logit_limits, t_limits
+from gapsmooth.estimands.linearise import Variances
+from gapsmooth.estimands.origin import Origin, remembered
 
 NO_VARIANCE = (
     "No interval: the estimated variance is zero. The values do not vary, or the design fixes this figure."

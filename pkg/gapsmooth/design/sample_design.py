@@ -19,7 +19,7 @@ from gapsmooth.design.calibration import (
     read_bounds,
 )
 from gapsmooth.design.covariance import Covariance, Term, read_scores
-from gapsmooth.design.items import Domains
+from gapsmooth.design.domains import Domains
 from gapsmooth.design.margins import Margins, read_margins
 from gapsmooth.design.matrices import Matrix, scale_rows
 from gapsmooth.design.probabilities import JOINT_FORMS, Probabilities, read_joint
@@ -34,46 +34,11 @@ from gapsmooth.design.replicates import Replicates, read_replicate_weights, supp
 from gapsmooth.design.resampling import make_replicates, most_df
 from gapsmooth.design.stages import LONELY_RULES, stage_inclusion, stage_terms
 from gapsmooth.design.support import Support, Units
-from gapsmooth.design.variables import CompleteVariables
 from gapsmooth.errors import DataError
 
 
-class Design(CompleteVariables):
-    """A table and the way its rows were sampled. Columns are named by label, and all are optional.
-
-    Parameters
-    ----------
-    weights, probabilities
-        Sampling weights, or inclusion probabilities. Without either, weights follow from `fpc`, or are 1.
-    strata, clusters, fpc
-        One column, or a list with one per stage. Clusters are nested in strata. `fpc` holds population
-        sizes or sampling fractions; without it a stage counts as drawn with replacement.
-    lonely_psu
-        For a stratum with one PSU: "fail", "remove", "certainty", "adjust" or "average".
-    poisson
-        Rows were drawn independently, each with probability 1 / weight.
-    joint_probabilities, joint_variance
-        A matrix of π_ij with π_i on its diagonal; "horvitz-thompson" or "yates-grundy".
-    replicate_weights, replicate_type, combined_weights, scale, rscales, rho, mse
-        Labels, a frame or a matrix of replicate weights, and their constants: see `Replicates`.
-    df
-        Degrees of freedom, in place of PSUs less strata, or the rank of the replicates less 1.
-
-    Attributes
-    ----------
-    frame, weights, df
-        The weights are those after calibration; `base_weights` are those before.
-    df_is_stated
-        Whether `df` was given, and not counted.
-    in_sample
-        The rows with weight, in the full sample or a replicate.
-    inclusion
-        Each row's inclusion probability where the variance has a finite-population correction, else 0.
-    strata_codes, psu_codes
-        First-stage codes from 0, or None where not declared.
-    labels, stages, probabilities, replicates, calibrations
-        The columns declared, by argument, and the design as arrays.
-    """
+class SampleDesign:
+    """Weights, and the variance of a total. `Design` adds the analyses, and lists the arguments."""
 
     def __init__(
         self,

@@ -2,20 +2,18 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gapsmooth.data.limits import check_limit
-from gapsmooth.design.domains import read_domains
-from gapsmooth.design.estimate import NO_VARIANCE, UNKNOWN_VARIANCE, Estimate, root
-from gapsmooth.design.intervals import Limits, check_level, proportion_limits, t_limits
-from gapsmooth.design.items import Domains, Item, Totals
-from gapsmooth.design.linearise import Linearised, Variances, variances
-
-if TYPE_CHECKING:
-    from gapsmooth.design.design import Design
+from gapsmooth.design.domains import Domains, read_domains
+from gapsmooth.design.sample_design import SampleDesign
+from gapsmooth.estimands.estimate import NO_VARIANCE, UNKNOWN_VARIANCE, Estimate, root
+from gapsmooth.estimands.intervals import Limits, check_level, proportion_limits, t_limits
+from gapsmooth.estimands.items import Item, Totals
+from gapsmooth.estimands.linearise import Linearised, Variances, variances
 
 ONE_UNIT = "No interval: all its observed rows lie in one PSU, so its variance cannot be estimated."
 NO_RESPONDENT = "No interval: every value in it is imputed."
@@ -41,7 +39,7 @@ class Request:
 
     def __init__(
         self,
-        design: "Design",
+        design: SampleDesign,
         items: Sequence[Item],
         by: Any,
         where: Any,

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import gapsmooth as gs
-from gapsmooth.design.complete import CompleteItem
-from gapsmooth.design.estimands import Estimands
+from gapsmooth.estimands.complete import CompleteItem
+from gapsmooth.estimands.variable import Estimands
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame({"psu": np.arange(40) // 10, "y": RNG.random(40), "x": 1 + RNG.random(40), "all": 1.0})

@@ -7,7 +7,8 @@ import pandas as pd
 
 from gapsmooth.data.columns import Column, read_column
 from gapsmooth.data.frames import get_column, refuse_rows
-from gapsmooth.design.items import Domains, Item, Totals
+from gapsmooth.design.domains import Domains
+from gapsmooth.estimands.items import Item, Totals
 
 
 class CompleteItem:

@@ -1,7 +1,7 @@
 """Totals, means, ratios, proportions, distribution functions and quantiles of one variable."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,17 +9,15 @@ import pandas as pd
 from gapsmooth.data.arguments import one_of
 from gapsmooth.data.frames import as_labels, listing
 from gapsmooth.data.limits import check_limit
-from gapsmooth.design.complete import CompleteItem
-from gapsmooth.design.estimate import Estimate
-from gapsmooth.design.items import Item
-from gapsmooth.design.linearise import Linearised
-from gapsmooth.design.origin import remembered
-from gapsmooth.design.quantiles import INTERVALS, made_monotone, quantiles
-from gapsmooth.design.results import Request
+from gapsmooth.design.sample_design import SampleDesign
 from gapsmooth.errors import DataError
-
-if TYPE_CHECKING:
-    from gapsmooth.design.design import Design
+from gapsmooth.estimands.complete import CompleteItem
+from gapsmooth.estimands.estimate import Estimate
+from gapsmooth.estimands.items import Item
+from gapsmooth.estimands.linearise import Linearised
+from gapsmooth.estimands.origin import remembered
+from gapsmooth.estimands.quantiles import INTERVALS, made_monotone, quantiles
+from gapsmooth.estimands.results import Request
 
 MOST_NUMERIC_LEVELS = 100
 
@@ -31,7 +29,7 @@ class Estimands:
     that picks a subpopulation; and the confidence `level`. A domain keeps the whole design.
     """
 
-    def __init__(self, design: "Design", item: Item) -> None:
+    def __init__(self, design: SampleDesign, item: Item) -> None:
         self.design = design
         self.item = item
 

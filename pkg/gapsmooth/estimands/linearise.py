@@ -1,17 +1,14 @@
 """Totals and their ratios as weighted sums of scores, from which every variance is made."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
 
 from gapsmooth.design.covariance import Covariance, squares
-from gapsmooth.design.items import Totals
 from gapsmooth.design.matrices import scale_columns
-
-if TYPE_CHECKING:
-    from gapsmooth.design.design import Design
+from gapsmooth.design.sample_design import SampleDesign
+from gapsmooth.estimands.items import Totals
 
 
 @dataclass(frozen=True)
@@ -75,7 +72,7 @@ class Variances:
         return Variances(self.total.mapped(combinations), *parts)
 
 
-def variances(design: "Design", linear: Linearised, imputed: bool) -> tuple[Variances, np.ndarray]:
+def variances(design: SampleDesign, linear: Linearised, imputed: bool) -> tuple[Variances, np.ndarray]:
     """The variances, and for each estimate the number of replicates in which it is undefined."""
     bottom = linear.denominator
     total, lost = _sampling_variance(design, linear.scores, bottom)
@@ -94,7 +91,7 @@ def variances(design: "Design", linear: Linearised, imputed: bool) -> tuple[Vari
 
 
 def _sampling_variance(
-    design: "Design", scores: sparse.csr_array, denominator: Totals | None
+    design: SampleDesign, scores: sparse.csr_array, denominator: Totals | None
 ) -> tuple[Covariance, np.ndarray]:
     replicates, size = design.replicates, scores.shape[1]
     if replicates is None or denominator is None:

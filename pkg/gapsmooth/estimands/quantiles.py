@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from gapsmooth.design.estimate import Estimate
-from gapsmooth.design.intervals import critical_value
-from gapsmooth.design.items import Item
-from gapsmooth.design.results import Request
+from gapsmooth.estimands.estimate import Estimate
+from gapsmooth.estimands.intervals import critical_value
+from gapsmooth.estimands.items import Item
+from gapsmooth.estimands.results import Request
 
 INTERVALS = ("woodruff", "survey")
 UNBOUNDED = "A limit is missing: the sample has too few values beyond this quantile to bound it."

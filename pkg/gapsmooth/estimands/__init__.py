@@ -1,0 +1,1 @@
+"""What is estimated from weighted rows, and the `Estimate` that holds it."""
