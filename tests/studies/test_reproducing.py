@@ -64,7 +64,9 @@ def test_a_dask_cluster_gives_the_same_numbers(serial, path):
     with cluster, distributed.Client(cluster) as client, joblib.parallel_config(backend="dask"):
         simulate(both(), methods(), 2, n_jobs=None, checkpoint=path)
         assert_same_numbers(serial, simulate(both(), methods(), 6, n_jobs=None, checkpoint=path))
-        assert processes_used(None) == set(client.run(os.getpid).values())
+        # The scheduler is free to leave a worker idle.
+        used = processes_used(None)
+        assert used and used <= set(client.run(os.getpid).values())
 
 
 def test_a_killed_study_resumes_to_the_same_numbers(path):
