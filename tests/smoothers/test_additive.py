@@ -9,8 +9,7 @@ from pygam import LinearGAM, f, l, s, te
 from sklearn.base import clone
 
 import gapsmooth as gs
-from gapsmooth.smoothers import factored
-from gapsmooth.smoothers.additive import search
+from gapsmooth.models import matrix, search
 from tests.smoothers.contract import QUERIES, WEIGHT, SmootherContract, X, Y
 
 MGCV = json.loads((Path(__file__).parents[2] / "r_compat/recorded/additive.json").read_text())
@@ -165,8 +164,8 @@ def test_many_levels_are_shrunk_towards_their_mean():
 
 def test_blocks_and_threads_change_nothing(monkeypatch):
     whole = gs.Additive().fit(X, Y, WEIGHT)
-    monkeypatch.setattr(factored, "KEPT_CELLS", 0)
-    monkeypatch.setattr(factored, "BLOCK_ROWS", 7)
+    monkeypatch.setattr(matrix, "KEPT_CELLS", 0)
+    monkeypatch.setattr(matrix, "BLOCK_ROWS", 7)
     one, two = (gs.Additive(n_jobs=n_jobs).fit(X, Y, WEIGHT) for n_jobs in (1, 2))
     assert_array_equal(one.predict(QUERIES), two.predict(QUERIES))
     assert_allclose(one.held_out_weights().toarray(), whole.held_out_weights().toarray(), atol=1e-7)

@@ -14,7 +14,7 @@ from sklearn.base import clone
 from gapsmooth.curves.fits import AdditiveFit, Fit, WeightedFit
 from gapsmooth.curves.sample import Sample
 from gapsmooth.data.features import Features
-from gapsmooth.smoothers.additive.building import Shapes
+from gapsmooth.models.building import Shapes
 from gapsmooth.smoothers.additive.smoother import Additive
 from gapsmooth.smoothers.base import Smoother
 from gapsmooth.smoothers.kernel.estimator import Kernel

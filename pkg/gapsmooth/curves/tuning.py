@@ -13,11 +13,11 @@ from sklearn.base import clone
 
 from gapsmooth.curves.fits import AdditiveFit
 from gapsmooth.curves.sample import Completions, Learner, Sample
+from gapsmooth.models.basis import Basis
+from gapsmooth.models.building import Shapes
+from gapsmooth.models.reml import halving_smoothing, variance_floors
+from gapsmooth.models.screening import linked_triples
 from gapsmooth.runtime.threads import thread_map
-from gapsmooth.smoothers.additive.basis import Basis
-from gapsmooth.smoothers.additive.building import Shapes
-from gapsmooth.smoothers.additive.reml import halving_smoothing, variance_floors
-from gapsmooth.smoothers.additive.screening import linked_triples
 from gapsmooth.smoothers.additive.smoother import Additive
 from gapsmooth.smoothers.base import Smoother
 from gapsmooth.smoothers.kernel.estimator import Kernel

@@ -5,12 +5,13 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from gapsmooth.data.features import Features
+from gapsmooth.models.basis import Basis, Block
+from gapsmooth.models.building import gappy_columns
+from gapsmooth.models.margins import Gap, Levels, Margin, Slope, observed_values
+from gapsmooth.models.matrix import BasisMatrix
 from gapsmooth.runtime.threads import serial_blas
-from gapsmooth.smoothers.additive.basis import Basis, Block
-from gapsmooth.smoothers.additive.building import gappy_columns
-from gapsmooth.smoothers.additive.margins import Gap, Levels, Margin, Slope, observed_values
 from gapsmooth.smoothers.base import Smoother
-from gapsmooth.smoothers.factored import BasisMatrix, FactoredWeights, Factors, LeaveOneOutWeights
+from gapsmooth.smoothers.factored import FactoredWeights, Factors, LeaveOneOutWeights
 from gapsmooth.smoothers.weights import Weights
 
 # A direction of the standardised predictors with less than this share of the largest variance is collinear.

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
+from gapsmooth.models.reml import variance_floors
 from gapsmooth.multiple.compatible.loops import SQUASH, choose
 from gapsmooth.multiple.compatible.regression import Regression
 from gapsmooth.multiple.compatible.series import Functions, Terms
 from gapsmooth.multiple.table import Variable
-from gapsmooth.smoothers.additive.reml import variance_floors
 
 CELLS = 512
 LARGEST_RATIO = 8.0

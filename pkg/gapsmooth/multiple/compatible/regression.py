@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import expit
 
+from gapsmooth.models.penalised import NormalEquations, PenalisedFit
 from gapsmooth.multiple.compatible.loops import add_by_cluster, collapse, multiply_out
 from gapsmooth.multiple.compatible.series import FIXED, Terms
 from gapsmooth.runtime.threads import spans
-from gapsmooth.smoothers.additive.penalised import NormalEquations, PenalisedFit
 
 BLOCK_ROWS = 1024
 FIXED_VARIANCE = 4.0

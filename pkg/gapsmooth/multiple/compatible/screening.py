@@ -5,9 +5,9 @@ from itertools import combinations
 import numpy as np
 from scipy.special import chdtrc
 
+from gapsmooth.models.screening import linked_triples
 from gapsmooth.multiple.compatible.loops import multiply_out
 from gapsmooth.multiple.compatible.series import Series, Term, Terms
-from gapsmooth.smoothers.additive.screening import linked_triples
 
 # A surface that is not needed costs little, and one that is left out biases the curve: be generous.
 ALWAYS_KEPT = 3

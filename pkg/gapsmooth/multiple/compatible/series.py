@@ -12,8 +12,8 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
+from gapsmooth.models.splines import natural_splines
 from gapsmooth.multiple.table import Table, Variable
-from gapsmooth.smoothers.additive.splines import natural_splines
 
 MOST_LEVELS = 60
 FEW_LEVELS = 8

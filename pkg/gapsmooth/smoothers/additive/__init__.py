@@ -1,1 +1,1 @@
-"""Additive models: a basis built once, smoothing chosen by REML, and the smoother that joins them."""
+"""The additive smoother, a face on `gapsmooth.models`."""

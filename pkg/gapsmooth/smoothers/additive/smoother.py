@@ -13,14 +13,15 @@ from gapsmooth.data.features import Features
 from gapsmooth.data.frames import listing
 from gapsmooth.data.limits import check_limit
 from gapsmooth.errors import DataError
+from gapsmooth.models.basis import Basis
+from gapsmooth.models.building import Shapes
+from gapsmooth.models.matrix import BasisMatrix
+from gapsmooth.models.penalised import NormalEquations, PenalisedFit
+from gapsmooth.models.search import Model, Sample, fit_basis, fit_with_pairs
 from gapsmooth.runtime.threads import serial_blas
-from gapsmooth.smoothers.additive.basis import Basis
-from gapsmooth.smoothers.additive.building import Shapes
 from gapsmooth.smoothers.additive.noise import noise_weights
-from gapsmooth.smoothers.additive.penalised import NormalEquations, PenalisedFit
-from gapsmooth.smoothers.additive.search import Model, Sample, fit_basis, fit_with_pairs
 from gapsmooth.smoothers.base import Smoother, within_range
-from gapsmooth.smoothers.factored import BasisMatrix, FactoredWeights, Factors, LeaveOneOutWeights
+from gapsmooth.smoothers.factored import FactoredWeights, Factors, LeaveOneOutWeights
 from gapsmooth.smoothers.padded import PaddedWeights
 from gapsmooth.smoothers.weights import Weights
 

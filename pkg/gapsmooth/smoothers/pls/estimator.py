@@ -9,10 +9,11 @@ import numpy as np
 from gapsmooth.data.arguments import check_count_or_cv, one_of, whole_number
 from gapsmooth.data.features import Features
 from gapsmooth.errors import DataError
+from gapsmooth.models.matrix import BasisMatrix
 from gapsmooth.runtime.threads import serial_blas
 from gapsmooth.smoothers.base import Smoother
 from gapsmooth.smoothers.coordinates import Scaling
-from gapsmooth.smoothers.factored import BasisMatrix, FactoredWeights, Factors
+from gapsmooth.smoothers.factored import FactoredWeights, Factors
 from gapsmooth.smoothers.padded import PaddedWeights
 from gapsmooth.smoothers.pls.components import CrossFit, cross_fit
 from gapsmooth.smoothers.pls.feature_map import FeatureMap

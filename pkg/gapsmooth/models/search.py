@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gapsmooth.smoothers.additive.basis import Basis
-from gapsmooth.smoothers.additive.building import Shapes
-from gapsmooth.smoothers.additive.penalised import NormalEquations, PenalisedFit
-from gapsmooth.smoothers.additive.reml import ROWS_PER_TERM, fit_reml
-from gapsmooth.smoothers.additive.screening import PairScreen
-from gapsmooth.smoothers.factored import BasisMatrix
+from gapsmooth.models.basis import Basis
+from gapsmooth.models.building import Shapes
+from gapsmooth.models.matrix import BasisMatrix
+from gapsmooth.models.penalised import NormalEquations, PenalisedFit
+from gapsmooth.models.reml import ROWS_PER_TERM, fit_reml
+from gapsmooth.models.screening import PairScreen
 
 ROUNDS = 4
 PAIRS_PER_ROUND = 6

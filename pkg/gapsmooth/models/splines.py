@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from gapsmooth.smoothers.additive.margins import Splines, Warp
+from gapsmooth.models.margins import Splines, Warp
 
 N_SPLINES = 24
 MOST_POINTS = 1000

@@ -11,9 +11,9 @@ from scipy import sparse
 from gapsmooth.data.features import Features
 from gapsmooth.data.limits import check_limit
 from gapsmooth.errors import DataError
-from gapsmooth.smoothers.additive.basis import Block
-from gapsmooth.smoothers.additive.margins import Levels, Margin, Slope, Splines, observed_values
-from gapsmooth.smoothers.additive.splines import spline_table
+from gapsmooth.models.basis import Block
+from gapsmooth.models.margins import Levels, Margin, Slope, Splines, observed_values
+from gapsmooth.models.splines import spline_table
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ signal" is a boundary that a step can reach, where log λ would approach it for 
 import numpy as np
 from scipy.linalg import lapack
 
-from gapsmooth.smoothers.additive.penalised import NormalEquations, PenalisedFit
+from gapsmooth.models.penalised import NormalEquations, PenalisedFit
 
 # A smoothing parameter stays within this factor of the value that halves its least penalised coefficient.
 REACH = 1e8

@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
 from gapsmooth.data.features import Features
-from gapsmooth.smoothers.additive.building import Shapes
-from gapsmooth.smoothers.additive.penalised import NormalEquations, PenalisedFit
-from gapsmooth.smoothers.additive.reml import fit_reml
-from gapsmooth.smoothers.factored import BasisMatrix
+from gapsmooth.models.building import Shapes
+from gapsmooth.models.matrix import BasisMatrix
+from gapsmooth.models.penalised import NormalEquations, PenalisedFit
+from gapsmooth.models.reml import fit_reml
 from tests.smoothers.contract import WEIGHT, X, Y
 
 FEATURES = Features.from_frame(X)

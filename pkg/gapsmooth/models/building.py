@@ -10,10 +10,10 @@ import numpy as np
 
 from gapsmooth.data.features import Features
 from gapsmooth.errors import DataError
-from gapsmooth.smoothers.additive.basis import Basis, Block
-from gapsmooth.smoothers.additive.margins import Gap, Levels, Slope, Splines, observed_values
-from gapsmooth.smoothers.additive.splines import natural_splines
-from gapsmooth.smoothers.additive.terms import term_blocks
+from gapsmooth.models.basis import Basis, Block
+from gapsmooth.models.margins import Gap, Levels, Slope, Splines, observed_values
+from gapsmooth.models.splines import natural_splines
+from gapsmooth.models.terms import term_blocks
 
 MOST_LEVELS = 2000
 MOST_PAIRED_LEVELS = 12

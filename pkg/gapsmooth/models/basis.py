@@ -9,8 +9,8 @@ import numpy as np
 
 from gapsmooth.data.columns import Column
 from gapsmooth.data.limits import check_limit
-from gapsmooth.smoothers.additive.margins import Margin
-from gapsmooth.smoothers.factored import BasisMatrix
+from gapsmooth.models.margins import Margin
+from gapsmooth.models.matrix import BasisMatrix
 
 
 @dataclass(frozen=True)

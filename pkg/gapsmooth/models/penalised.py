@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import lapack
 
-from gapsmooth.smoothers.factored import BasisMatrix
+from gapsmooth.models.matrix import BasisMatrix
 
 # Every coefficient but the intercept has at least this ridge, relative to its column's sum of squares,
 # so that duplicated columns can be factorised.

@@ -5,10 +5,10 @@ from itertools import combinations
 import numpy as np
 from scipy.special import chdtrc
 
+from gapsmooth.models.building import Shape, Shapes
+from gapsmooth.models.margins import Levels
+from gapsmooth.models.matrix import BLOCK_ROWS
 from gapsmooth.runtime.threads import spans
-from gapsmooth.smoothers.additive.building import Shape, Shapes
-from gapsmooth.smoothers.additive.margins import Levels
-from gapsmooth.smoothers.factored import BLOCK_ROWS
 
 # How many pairs a round is expected to let in when there are none to find.
 FALSE_ENTRIES = 0.2

@@ -1,0 +1,1 @@
+"""One penalised regression engine: terms, families, REML, posterior draws and the search for interactions."""
