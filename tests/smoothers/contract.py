@@ -64,6 +64,21 @@ class SmootherContract:
     def test_held_out_diagonal_is_zero(self, fitted):
         assert_allclose(np.diag(fitted.held_out_weights().toarray()), 0, atol=1e-10)
 
+    @pytest.mark.parametrize("n_groups", [3, 40])
+    def test_whole_groups_are_held_out(self, n_groups):
+        groups, asked = np.arange(len(Y)) * n_groups // len(Y) + 100, np.arange(len(QUERIES)) + 90
+        fitted = self.make().fit(X, Y, WEIGHT * (WEIGHT > 0.7), groups)
+        for W, own, predicted in [
+            (fitted.held_out_weights(), groups, fitted.held_out_predictions()),
+            (fitted.weights(QUERIES, asked), asked, fitted.predict(QUERIES, asked)),
+        ]:
+            dense, a = W.toarray(), np.cos(np.arange(W.shape[0]))
+            assert_allclose(dense[own[:, None] == groups], 0, atol=1e-10)
+            assert_allclose(dense.sum(axis=1), 1, atol=1e-8)
+            assert_allclose(dense @ Y, predicted, atol=1e-8)
+            assert_allclose(W.T @ a, dense.T @ a, atol=1e-8)
+        assert_allclose(predicted[:10], fitted.predict(QUERIES)[:10], atol=1e-8)
+
     def test_donors_follow_the_weights_or_are_refused(self, fitted):
         W = fitted.weights(QUERIES.iloc[[0] * 3000])
         if not W.nonnegative:

@@ -72,6 +72,34 @@ def test_no_weight_exceeds_one_over_the_leaf_size(seed, leaf):
     assert W.max() <= 1 / leaf + 1e-12
 
 
+def test_weights_that_follow_the_outcome_restore_the_population():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20_000, 3))
+    risk = 1 / (1 + np.exp(2.4 - 0.8 * X[:, 0]))
+    y = rng.random(20_000) < risk
+    sampled = y | (rng.random(20_000) < 1 / 9)
+    forest = gs.Forest(100).fit(X[sampled], y[sampled], np.where(y, 1, 9)[sampled])
+    assert abs(forest.predict(X[~sampled][:3000]).mean() - risk[~sampled][:3000].mean()) < 0.03
+
+
+def test_a_column_that_only_tells_groups_apart_predicts_nothing_out_of_group():
+    rng = np.random.default_rng(0)
+    group = np.repeat(np.arange(40), 10)
+    X, y = rng.random((40, 1))[group], rng.normal(size=40)[group] + 0.3 * rng.normal(size=400)
+    by_row, by_group = (gs.Forest(50).fit(X, y, groups=g).held_out_predictions() for g in (None, group))
+    assert np.var(y - by_row) < 0.4 * y.var() and np.var(y - by_group) > y.var()
+
+
+def test_a_group_in_every_bag_gets_the_mean_of_the_others():
+    group = np.arange(len(Y)) % 12
+    W = gs.Forest(1).fit(X, Y, WEIGHT, group).held_out_weights()
+    lone = np.flatnonzero(~W.supported)
+    expected = [np.average(Y, weights=WEIGHT * (group != group[row])) for row in lone]
+    assert_allclose((W @ Y)[lone], expected)
+    assert_allclose(W.T @ Y, W.toarray().T @ Y)
+    assert (group[W.draw()] != group).all()
+
+
 def test_threads_do_not_change_the_numbers():
     many = pd.concat([QUERIES] * 20)
     one, two = (gs.Forest(n_jobs=n_jobs).fit(X, Y, WEIGHT).predict(many) for n_jobs in (1, 2))

@@ -63,3 +63,15 @@ def test_more_columns_than_rows_still_hold_each_row_out():
 def test_a_new_level_gets_the_average_effect():
     fit = gs.Linear().fit(X[["group"]], Y)
     assert fit.predict(X[["group"]][:1].assign(group="new"))[0] == pytest.approx(Y.mean())
+
+
+def test_a_held_out_group_is_predicted_by_the_fit_without_it():
+    rng = np.random.default_rng(0)
+    group, weight = np.arange(90) % 9, rng.uniform(1, 3, 90)
+    X = np.column_stack([rng.normal(size=(90, 2)), group == 0])
+    y = X @ [1, 2, 3] + rng.normal(size=90)
+    held_out = gs.Linear().fit(X, y, weight, group).held_out_predictions()
+    for own in (group == 0, group == 4):
+        design = np.column_stack([np.ones(90), X[:, : 2 + X[~own, 2].any()]])
+        slopes = np.linalg.lstsq(design[~own] * weight[~own, None] ** 0.5, (y * weight**0.5)[~own])[0]
+        assert_allclose(held_out[own], design[own] @ slopes)

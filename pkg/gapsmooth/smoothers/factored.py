@@ -8,6 +8,7 @@ from scipy.linalg.blas import dtrmm
 from gapsmooth.data.limits import check_limit
 from gapsmooth.models.matrix import BasisMatrix
 from gapsmooth.runtime.threads import serial_blas
+from gapsmooth.smoothers.folds import fold_of_groups, rows_by_fold
 from gapsmooth.smoothers.weights import Weights
 
 # Above this leverage, dividing by 1 - h would magnify rounding error.
@@ -135,6 +136,89 @@ class LeaveOneOutWeights(Weights):
         if len(self._lone):
             product += self._lone_weights._rmatmat(values[self._lone])
         return product
+
+
+class FoldFactors:
+    """The same fit without each fold of whole groups, by taking the fold out of the normal equations.
+
+    In the whitened basis Z = B R those equations are the identity, and without a fold I - Z_f' diag(w) Z_f.
+    A direction that the fold alone fixes is set by the penalty, as in `LeaveOneOutWeights`.
+    """
+
+    def __init__(self, factors: Factors, groups: np.ndarray) -> None:
+        self.factors, self.fold_of = factors, fold_of_groups(groups)
+        self.members = rows_by_fold(self.fold_of[groups])
+        with serial_blas():
+            self.inverses = {fold: self._inverse(rows) for fold, rows in self.members.items()}
+            self.inverses[-1] = factors.root @ factors.root.T
+
+    def coefficients(self, values: np.ndarray) -> dict[int, np.ndarray]:
+        """For each fold, and for -1 (no fold), the coefficients fitted to `values` in the other rows."""
+        fit = self.factors
+        weighted = fit.weight[:, None] * values
+        sums = {
+            fold: _taken(fit.training, rows).transposed_times(weighted[rows])
+            for fold, rows in self.members.items()
+        }
+        total = sum(sums.values())
+        return {fold: inverse @ (total - sums.get(fold, 0)) for fold, inverse in self.inverses.items()}
+
+    def _inverse(self, rows: np.ndarray) -> np.ndarray:
+        root, weight = self.factors.root, self.factors.weight[rows]
+
+        def summand(span: slice, block: np.ndarray) -> np.ndarray:
+            whitened = block @ root
+            return (whitened.T * weight[span]) @ whitened
+
+        gram = _taken(self.factors.training, rows).total(summand)
+        leverages, axes = np.linalg.eigh(gram)
+        shared = leverages < FULL_LEVERAGE
+        kept, lost = root @ axes[:, shared], root @ axes[:, ~shared]
+        inverse = (kept / (1 - leverages[shared])) @ kept.T
+        pulled = lost.T * self.factors.shrinkage
+        return inverse - lost @ np.linalg.pinv(pulled @ lost, hermitian=True) @ pulled @ inverse
+
+
+class LeaveGroupsOutWeights(Weights):
+    """For basis rows of queries in these `groups`, the weights of the fit that never saw the group."""
+
+    def __init__(self, queries: BasisMatrix, groups: np.ndarray, folds: FoldFactors) -> None:
+        super().__init__((queries.shape[0], len(folds.factors.weight)))
+        self._queries, self._folds, self._fold = queries, folds, folds.fold_of[groups]
+
+    def rows(self, queries: np.ndarray) -> np.ndarray:
+        fit, block = self._folds.factors, np.empty((len(queries), self.shape[1]))
+        with serial_blas():
+            for fold, own in rows_by_fold(self._fold[queries]).items():
+                loads = self._queries[queries[own]] @ self._folds.inverses[fold]
+                block[own] = fit.training.times(loads.T).T * fit.weight
+                if fold >= 0:
+                    block[np.ix_(own, self._folds.members[fold])] = 0
+        return block
+
+    def _matmat(self, values: np.ndarray) -> np.ndarray:
+        product = np.empty((self.shape[0], values.shape[1]))
+        with serial_blas():
+            coefficients = self._folds.coefficients(values)
+            for fold, own in rows_by_fold(self._fold).items():
+                product[own] = _taken(self._queries, own).times(coefficients[fold])
+        return product
+
+    def _rmatmat(self, values: np.ndarray) -> np.ndarray:
+        fit, product = self._folds.factors, np.empty((self.shape[1], values.shape[1]))
+        with serial_blas():
+            loads = {
+                fold: self._folds.inverses[fold].T @ _taken(self._queries, own).transposed_times(values[own])
+                for fold, own in rows_by_fold(self._fold).items()
+            }
+            total = sum(loads.values(), np.zeros((fit.training.shape[1], values.shape[1])))
+            for fold, rows in self._folds.members.items():
+                product[rows] = _taken(fit.training, rows).times(total - loads.get(fold, 0))
+        return fit.weight[:, None] * product
+
+
+def _taken(matrix: BasisMatrix, rows: np.ndarray) -> BasisMatrix:
+    return BasisMatrix(matrix.__getitem__, rows, matrix.shape[1])
 
 
 def _without_own_direction(rows: np.ndarray, factors: Factors) -> np.ndarray:

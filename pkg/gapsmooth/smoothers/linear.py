@@ -11,7 +11,13 @@ from gapsmooth.models.margins import Gap, Levels, Margin, Slope, observed_values
 from gapsmooth.models.matrix import BasisMatrix
 from gapsmooth.runtime.threads import serial_blas
 from gapsmooth.smoothers.base import Smoother
-from gapsmooth.smoothers.factored import FactoredWeights, Factors, LeaveOneOutWeights
+from gapsmooth.smoothers.factored import (
+    FactoredWeights,
+    Factors,
+    FoldFactors,
+    LeaveGroupsOutWeights,
+    LeaveOneOutWeights,
+)
 from gapsmooth.smoothers.weights import Weights
 
 # A direction of the standardised predictors with less than this share of the largest variance is collinear.
@@ -25,6 +31,8 @@ class Linear(Smoother):
     of a category has an effect. A column with gaps is filled with its mean, and gets an indicator of them.
     Where predictors are collinear, the standardised coefficients are the shortest that fit.
     """
+
+    fits_fractional_rows = True
 
     @property
     def coef_(self) -> pd.Series:
@@ -52,6 +60,14 @@ class Linear(Smoother):
             origin[span] *= isinstance(block.margins[0], Slope)
         return float(origin @ self._coefficients)
 
+    @property
+    def residual_df(self) -> float:
+        return max(len(self.y_) - self._factors.root.shape[1], 1)
+
+    def less_biased(self) -> "Linear":
+        """Itself: whoever asks for a line takes the curve to be one."""
+        return Linear()
+
     def _fit(self, features: Features, y: np.ndarray, sample_weight: np.ndarray) -> None:
         self._basis = Basis(features.columns, (Block((margin,)) for margin in _margins(features)))
         matrix = self._basis.matrix(features.values)
@@ -63,6 +79,7 @@ class Linear(Smoother):
             for _ in range(2):
                 residuals = y - matrix.times(self._coefficients)
                 self._coefficients += self._factors.coefficients(residuals[:, None])[:, 0]
+        self._folds = None if self.groups_ is None else FoldFactors(self._factors, self.groups_)
 
     def _predict(self, queries: Features) -> np.ndarray:
         with serial_blas():
@@ -73,6 +90,10 @@ class Linear(Smoother):
 
     def _held_out_weights(self) -> Weights:
         return LeaveOneOutWeights(self._factors)
+
+    def _weights_without(self, queries: Features, groups: np.ndarray) -> Weights:
+        assert self._folds is not None
+        return LeaveGroupsOutWeights(self._basis.matrix(queries.values), groups, self._folds)
 
 
 def _margins(features: Features) -> list[Margin]:

@@ -5,6 +5,7 @@ from functools import reduce
 
 import numpy as np
 from scipy.optimize import nnls
+from sklearn.utils.validation import check_is_fitted
 
 from gapsmooth.data.features import Features
 from gapsmooth.errors import DataError
@@ -19,7 +20,7 @@ NO_SHARE = 1e-9
 class Stack(Smoother):
     """W = Σ a_k W_k, with the shares a ≥ 0, Σ a = 1 that minimise Σ w (y - Σ a_k m_k)².
 
-    m_k is member k's held-out prediction and w the sample weight.
+    m_k is member k's held-out prediction, without whole groups if the fit has them, and w the sample weight.
 
     Parameters
     ----------
@@ -55,23 +56,36 @@ class Stack(Smoother):
                     "such as Forest() or Additive()."
                 )
         unfitted = [seeded_copy(member, self.random_state, self.n_jobs) for member in self.members]
-        self.members_ = [member.fit(features, y, sample_weight) for member in unfitted]
-        held_out = [member.held_out_weights() for member in self.members_]
-        centred = y - y.mean()
-        errors = np.column_stack([centred - W @ centred for W in held_out]) * np.sqrt(sample_weight)[:, None]
+        self.members_ = [member.fit(features, y, sample_weight, self.groups_) for member in unfitted]
+        held_out = [member.held_out_predictions() for member in self.members_]
+        errors = (y[:, None] - np.column_stack(held_out)) * np.sqrt(sample_weight)[:, None]
         self.held_out_errors_ = np.mean(errors**2, axis=0)
         self.mix_ = convex_mix(errors)
-        self._used = np.flatnonzero(self.mix_)
-        self._held_out = [held_out[index] for index in self._used]
+        used = np.flatnonzero(self.mix_)
+        self._shares, self._used = self.mix_[used], [self.members_[index] for index in used]
+        self._held_out = _mixed(self._shares, [held_out[index] for index in used])
+
+    def held_out_predictions(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self._held_out.copy() if self._kept.all() else super().held_out_predictions()
 
     def _predict(self, queries: Features) -> np.ndarray:
-        return _mixed(self.mix_[self._used], [self.members_[i].predict(queries) for i in self._used])
+        return _mixed(self._shares, [member.predict(queries) for member in self._used])
+
+    def _predict_without(self, queries: Features, groups: np.ndarray) -> np.ndarray:
+        return _mixed(self._shares, [member._predict_without(queries, groups) for member in self._used])
+
+    def _held_out_predictions(self) -> np.ndarray:
+        return self._held_out
 
     def _weights(self, queries: Features) -> Weights:
-        return MixedWeights(self.mix_[self._used], [self.members_[i]._weights(queries) for i in self._used])
+        return MixedWeights(self._shares, [member._weights(queries) for member in self._used])
+
+    def _weights_without(self, queries: Features, groups: np.ndarray) -> Weights:
+        return MixedWeights(self._shares, [member._weights_without(queries, groups) for member in self._used])
 
     def _held_out_weights(self) -> Weights:
-        return MixedWeights(self.mix_[self._used], self._held_out)
+        return MixedWeights(self._shares, [member._held_out_weights() for member in self._used])
 
 
 def convex_mix(errors: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from gapsmooth.data.features import Features
 from gapsmooth.data.frames import as_labels
 from gapsmooth.errors import DataError
 from gapsmooth.smoothers.base import Smoother
-from gapsmooth.smoothers.forest.trees import grow_trees
+from gapsmooth.smoothers.forest.trees import HeldOut, grow_trees
 from gapsmooth.smoothers.forest.weights import ForestWeights
 
 
@@ -22,10 +22,11 @@ class Forest(Smoother):
     With ψ_jb = 1 if row j is in tree b's bootstrap sample (however often), w the sample weights and
     A_b(x) the leaf of x,
 
-        W_j(x) = mean over b of  ψ_jb w_j 1(x_j in A_b(x)) / Σ_l ψ_lb w_l 1(x_l in A_b(x)).
+        W_j(x) ∝ w_j × the sum over b of  ψ_jb 1(x_j in A_b(x)) / Σ_l ψ_lb 1(x_l in A_b(x)).
 
     Unordered categories split by their mean response in the node. Missing values go to the better side
-    of each split, or to the larger side if the node had none. Held-out weights are out of bag.
+    of each split, or to the larger side if the node had none. Held-out weights are out of bag. Fitted with
+    `groups`, each tree draws whole groups.
 
     Parameters
     ----------
@@ -70,6 +71,7 @@ class Forest(Smoother):
             min_leaf=min(whole_number("min_samples_leaf", self.min_samples_leaf, 1), len(y)),
             max_features=self._columns_tried(len(features.columns)),
             always_try=[features.position(label) for label in forced],
+            groups=self.groups_,
             random_state=self.random_state,
             n_jobs=self.n_jobs,
         )
@@ -88,6 +90,13 @@ class Forest(Smoother):
 
     def _weights(self, queries: Features) -> ForestWeights:
         return ForestWeights(self.groves_, self.sample_weight_, queries, n_jobs=self.n_jobs)
+
+    def _weights_without(self, queries: Features, groups: np.ndarray) -> ForestWeights:
+        assert self.groups_ is not None
+        held_out = HeldOut(self.groups_, groups)
+        return ForestWeights(
+            self.groves_, self.sample_weight_, queries, held_out=held_out, n_jobs=self.n_jobs
+        )
 
     def _held_out_weights(self) -> ForestWeights:
         return ForestWeights(

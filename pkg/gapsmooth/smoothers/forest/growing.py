@@ -200,13 +200,19 @@ def _partition(
 
 
 @compiled
-def _draw_bag(state: np.ndarray, orders: np.ndarray, in_bag: np.ndarray, blocks: np.ndarray) -> int:
-    """Draw a bootstrap sample and lay out the root's block. Returns the number of distinct rows."""
+def _draw_bag(
+    state: np.ndarray, orders: np.ndarray, groups: np.ndarray, n_groups: int, in_bag: np.ndarray,
+    blocks: np.ndarray,
+) -> int:  # fmt: skip
+    """Draw a bootstrap sample of groups and lay out the root's block. Returns the number of distinct rows."""
     n_rows = len(in_bag)
-    for row in range(n_rows):
-        in_bag[row] = 0
-    for _ in range(n_rows):
-        in_bag[U(_random_below(state, n_rows))] = 1
+    for group in range(n_groups):
+        in_bag[group] = 0
+    for _ in range(n_groups):
+        in_bag[U(_random_below(state, n_groups))] = 1
+    # No group's number exceeds that of its first row, so going backwards overwrites no mark still needed.
+    for row in range(n_rows - 1, -1, -1):
+        in_bag[row] = in_bag[groups[row]]
     filled = U(0)
     for k in range(len(orders)):
         blocks[filled] = orders[k]
@@ -222,7 +228,7 @@ def grow(seeds: np.ndarray, data: Any, work: Any, grove: Any) -> tuple[int, int,
     stays in this loop: a call would count references to twenty arrays at each node, and double the time.
     """
     values, orders, codes, slots, n_levels, table, y, simple, bounded, untied, reciprocal = data[:11]
-    ranking, n_forced, n_tried, min_leaf = data[11:]
+    ranking, n_forced, n_tried, min_leaf, groups, n_groups = data[11:]
     blocks, side, stack, sums, node, left, pool, at, bounds, histogram, levels, means, keys, state = work
     roots, columns, thresholds, children, missing_right, subset_at, subsets, starts, members, gains = grove
     n_rows, width, n_columns = len(y), table.shape[1], len(slots)
@@ -233,7 +239,7 @@ def grow(seeds: np.ndarray, data: Any, work: Any, grove: Any) -> tuple[int, int,
 
     for tree in range(len(seeds)):
         state[0] = seeds[tree]
-        size = _draw_bag(state, orders, side, blocks)
+        size = _draw_bag(state, orders, groups, n_groups, side, blocks)
         for k in range(n_columns):
             pool[k] = ranking[k]
         _add_up(blocks, zero, size, table, y, simple, sums, zero)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gapsmooth.data.features import Features
 from gapsmooth.runtime.threads import spans, thread_map
@@ -29,6 +30,8 @@ class Training(NamedTuple):
     n_forced: int
     n_tried: int
     min_leaf: int
+    groups: np.ndarray  # rows of one group enter a bag together; numbered in order of appearance
+    n_groups: int
 
     @property
     def most_leaves(self) -> int:
@@ -61,6 +64,7 @@ def training_arrays(
     min_leaf: int,
     max_features: int,
     always_try: Sequence[int],
+    groups: np.ndarray | None,
     n_jobs: int | None,
 ) -> Training:
     n_rows, n_columns = features.values.shape
@@ -75,6 +79,7 @@ def training_arrays(
     simple = bool(targets.shape[1] == 1 and weight.min() == 1)
     bounded = numeric & ~np.isnan(values).any(axis=1) & simple
     forced = list(dict.fromkeys(always_try))
+    groups = np.arange(n_rows) if groups is None else pd.factorize(groups)[0]
     return Training(
         values=values.ravel(),
         orders=orders.ravel(),
@@ -91,6 +96,8 @@ def training_arrays(
         n_forced=len(forced),
         n_tried=int(min(max_features + len(forced), n_columns)),
         min_leaf=int(min_leaf),
+        groups=groups.astype(np.uint32),
+        n_groups=int(groups.max()) + 1,
     )
 
 

@@ -49,25 +49,31 @@ def find_leaves(
 
 
 @compiled
-def mark_in_bag(starts: np.ndarray, members: np.ndarray, leaves: np.ndarray, first_leaf: np.ndarray) -> None:
+def mark_in_bag(
+    ends: np.ndarray, members: np.ndarray, groups: np.ndarray, query_groups: np.ndarray, seen: np.ndarray,
+    leaves: np.ndarray,
+) -> None:  # fmt: skip
+    """Mark the queries whose group each tree has seen. `seen` is scratch, with one place more than groups."""
     for tree in range(len(leaves)):
-        for k in range(starts[first_leaf[tree]], starts[first_leaf[tree + 1]]):
-            leaves[tree, members[U(k)]] = IN_BAG
+        for group in range(len(seen)):
+            seen[group] = 0
+        for k in range(ends[tree], ends[tree + 1]):
+            seen[U(groups[members[U(k)]] + 1)] = IN_BAG
+        for query in range(len(query_groups)):
+            leaves[tree, query] = seen[U(query_groups[query] + 1)]
 
 
 @compiled
 def add_leaf_means(
-    starts: np.ndarray, members: np.ndarray, weight: np.ndarray, leaves: np.ndarray, values: np.ndarray,
-    means: np.ndarray, sums: np.ndarray,
+    starts: np.ndarray, members: np.ndarray, leaves: np.ndarray, values: np.ndarray, means: np.ndarray,
+    sums: np.ndarray,
 ) -> None:  # fmt: skip
-    """Add to each query's sum the weighted mean of `values` in each of its leaves."""
+    """Add to each query's sum the mean of `values` in each of its leaves."""
     for leaf in range(len(starts) - 1):
-        total = mass = 0.0
+        total = 0.0
         for k in range(starts[leaf], starts[leaf + 1]):
-            row = members[U(k)]
-            total += weight[row] * values[row]
-            mass += weight[row]
-        means[leaf + 1] = total / mass
+            total += values[members[U(k)]]
+        means[leaf + 1] = total / (starts[leaf + 1] - starts[leaf])
     means[0] = 0.0
     for tree in range(len(leaves)):
         for query in range(len(sums)):
@@ -76,8 +82,8 @@ def add_leaf_means(
 
 @compiled
 def share_among_members(
-    starts: np.ndarray, members: np.ndarray, weight: np.ndarray, leaves: np.ndarray, values: np.ndarray,
-    loads: np.ndarray, sums: np.ndarray,
+    starts: np.ndarray, members: np.ndarray, leaves: np.ndarray, values: np.ndarray, loads: np.ndarray,
+    sums: np.ndarray,
 ) -> None:  # fmt: skip
     """The transpose of `add_leaf_means`."""
     for leaf in range(len(loads)):
@@ -86,10 +92,7 @@ def share_among_members(
         for query in range(len(values)):
             loads[U(leaves[tree, query] + 1)] += values[query]
     for leaf in range(len(starts) - 1):
-        if loads[leaf + 1] == 0:
-            continue
-        mass = 0.0
-        for k in range(starts[leaf], starts[leaf + 1]):
-            mass += weight[members[U(k)]]
-        for k in range(starts[leaf], starts[leaf + 1]):
-            sums[members[U(k)]] += loads[leaf + 1] / mass * weight[members[U(k)]]
+        share = loads[leaf + 1] / (starts[leaf + 1] - starts[leaf])
+        if share != 0:
+            for k in range(starts[leaf], starts[leaf + 1]):
+                sums[members[U(k)]] += share

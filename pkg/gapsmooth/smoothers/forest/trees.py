@@ -16,6 +16,13 @@ GROVE_CELLS = 500_000
 QUERY_BLOCK = 512
 
 
+class HeldOut(NamedTuple):
+    """The group of each training row, and of each query. A query in group -1 holds nothing out."""
+
+    training: np.ndarray
+    queries: np.ndarray
+
+
 class Grove(NamedTuple):
     """A few trees. A link is the number of a split, or the bitwise complement of the number of a leaf.
 
@@ -35,14 +42,16 @@ class Grove(NamedTuple):
     members: np.ndarray
     gains: np.ndarray
 
-    def leaves(self, queries: np.ndarray, plain: bool, held_out: bool) -> np.ndarray:
-        """Trees by queries. With `held_out`, the queries are the training rows, and -1 marks in-bag ones."""
+    def leaves(self, queries: np.ndarray, plain: bool, held_out: HeldOut | None) -> np.ndarray:
+        """Trees by queries: the leaf, or IN_BAG where the tree has seen the query's group."""
         leaves = np.zeros((len(self.roots), len(queries)), dtype=np.int32)
-        if held_out:
+        if held_out is not None:
             first = self.roots.copy()
             while (inner := first >= 0).any():
                 first[inner] = self.children[2 * first[inner]]
-            mark_in_bag(self.starts, self.members, leaves, np.append(~first, len(self.starts) - 1))
+            ends = self.starts[np.append(~first, len(self.starts) - 1)]
+            seen = np.empty(held_out.training.max() + 2, np.int32)
+            mark_in_bag(ends, self.members, held_out.training, held_out.queries, seen, leaves)
         rows, nodes = np.empty(QUERY_BLOCK, np.uint32), np.empty(QUERY_BLOCK, np.int32)
         find_leaves(tuple(self), queries, plain, leaves, rows, nodes)
         return leaves
@@ -57,14 +66,18 @@ def grow_trees(
     min_leaf: int,
     max_features: int,
     always_try: Sequence[int] = (),
+    groups: np.ndarray | None = None,
     random_state: int | np.random.Generator | None = 0,
     n_jobs: int | None = None,
 ) -> list[Grove]:
     """Grow trees on bootstrap samples, splitting on the summed squared error of the columns of `targets`.
 
     Each split tries the columns at `always_try` and `max_features` others. Weights must be positive.
+    Given `groups`, a bootstrap sample draws whole groups.
     """
-    data = training_arrays(features, targets, sample_weight, min_leaf, max_features, always_try, n_jobs)
+    data = training_arrays(
+        features, targets, sample_weight, min_leaf, max_features, always_try, groups, n_jobs
+    )
 
     def grow_grove(seeds: np.ndarray) -> Grove:
         grove = _empty_grove(len(seeds), data)

@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from gapsmooth.data.arguments import one_of
 from gapsmooth.data.features import Features
-from gapsmooth.smoothers.base import Smoother
+from gapsmooth.smoothers.base import FitCopies, Smoother
 from gapsmooth.smoothers.cells import Cells
 from gapsmooth.smoothers.kernel.search import search_rates
 from gapsmooth.smoothers.kernel.space import SHAPES, Space, read_bandwidths
@@ -50,6 +51,8 @@ class Kernel(Smoother):
         One for each column. Given as `bandwidth`, it reproduces the fit.
     """
 
+    fits_fractional_rows = True
+
     def __init__(
         self,
         bandwidth: Any = "cv",
@@ -68,6 +71,17 @@ class Kernel(Smoother):
         self.binning = binning
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    def frozen(self, copies: float = 1.0) -> "Kernel":
+        return clone(self).set_params(bandwidth=self.bandwidth_, start=None)
+
+    def tuned_on(self, fit_copies: FitCopies) -> "Kernel":
+        bandwidth = np.median([fit.bandwidth_ for fit in fit_copies(self)], axis=0)
+        return clone(self).set_params(bandwidth=bandwidth, start=None)
+
+    def less_biased(self) -> "Kernel | None":
+        """A local quadratic, which has little bias left at a bandwidth tuned for a lower degree."""
+        return None if self.degree == 2 else self.frozen().set_params(degree=2)
 
     def _fit(self, features: Features, y: np.ndarray, sample_weight: np.ndarray) -> None:
         one_of("degree", self.degree, (0, 1, 2))

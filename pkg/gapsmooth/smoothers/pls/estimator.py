@@ -5,13 +5,14 @@ from functools import cache
 from numbers import Real
 
 import numpy as np
+from sklearn.base import clone
 
 from gapsmooth.data.arguments import check_count_or_cv, one_of, whole_number
 from gapsmooth.data.features import Features
 from gapsmooth.errors import DataError
 from gapsmooth.models.matrix import BasisMatrix
 from gapsmooth.runtime.threads import serial_blas
-from gapsmooth.smoothers.base import Smoother
+from gapsmooth.smoothers.base import FitCopies, Smoother
 from gapsmooth.smoothers.coordinates import Scaling
 from gapsmooth.smoothers.factored import FactoredWeights, Factors
 from gapsmooth.smoothers.padded import PaddedWeights
@@ -74,6 +75,14 @@ class KernelPLS(Smoother):
         """Rows by components. In training these have mean 0 and variance 1, and are uncorrelated."""
         with serial_blas():
             return self._basis(self._query_features(X)).times(self._root[:, 1:]) * np.sqrt(len(self.y_))
+
+    def frozen(self, copies: float = 1.0) -> "KernelPLS":
+        return clone(self).set_params(
+            bandwidth=self.bandwidth_ or "cv", n_components=self.n_components_ or "cv"
+        )
+
+    def tuned_on(self, fit_copies: FitCopies) -> "KernelPLS":
+        return fit_copies(self, 1)[0].frozen()
 
     def _check_parameters(self) -> None:
         one_of("kernel", self.kernel, ("gaussian", "linear"))
