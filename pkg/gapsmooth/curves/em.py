@@ -12,14 +12,12 @@ from gapsmooth.curves.pooled import PooledFits
 from gapsmooth.curves.sample import Sample
 from gapsmooth.data.features import Features
 from gapsmooth.errors import GapsmoothWarning
-from gapsmooth.multiple.imputing import burnt_in
-from gapsmooth.multiple.table import Table
+from gapsmooth.multiple.predictor_gaps import draws_without_outcome
 from gapsmooth.runtime.progress import track
 from gapsmooth.smoothers.additive.smoother import Additive
 from gapsmooth.smoothers.base import Smoother
 
 COPIES = 30
-COVARIATE_SWEEPS = 4
 MOST_STEPS = 50
 # In residual standard deviations.
 SETTLED = 0.003
@@ -90,7 +88,6 @@ def _drawn_copies(
 ) -> Features:
     """The covariates of the rows `owner`, with each gap drawn given the other covariates alone."""
     x, y = sample.features.names, sample.outcome.name
-    table = Table.from_frame(frame, [*x, y], {})
-    chain = burnt_in(table, y, pairs, np.random.default_rng(seed))
-    codes = chain.fill_without_outcome(sample.rows[owner], COVARIATE_SWEEPS)
-    return replace(sample.features, values=table.features(codes, range(len(x))).values)
+    return replace(
+        sample.features, values=draws_without_outcome(frame, x, y, pairs, sample.rows[owner], seed)
+    )

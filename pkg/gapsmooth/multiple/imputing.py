@@ -1,7 +1,7 @@
 """`multiple_impute`: choose the columns and the method, and run the chains."""
 
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from gapsmooth.data.arguments import one_of, whole_number
 from gapsmooth.data.frames import as_labels, get_column, listing
 from gapsmooth.data.identifiers import is_identifier
 from gapsmooth.data.limits import check_limit
+from gapsmooth.data.survival import Survival
 from gapsmooth.errors import DataError, GapsmoothWarning
 from gapsmooth.estimands.design import Design
 from gapsmooth.multiple.chains import DonorChain, run_chains
@@ -19,6 +20,7 @@ from gapsmooth.multiple.compatible.chain import CompatibleChain
 from gapsmooth.multiple.forest_donors import forest_donors
 from gapsmooth.multiple.imputations import Cells, Imputations, frame_and_design
 from gapsmooth.multiple.matching import matched_donors
+from gapsmooth.multiple.rules import Bound, Rules
 from gapsmooth.multiple.table import Table, Variable
 from gapsmooth.runtime.threads import serial_blas
 
@@ -32,10 +34,16 @@ def multiple_impute(
     data: Any,
     m: int = 20,
     n_iter: int | None = 10,
-    outcome: Hashable | None = None,
+    outcome: Hashable | Survival | None = None,
     *,
+    family: Any = None,
+    exposure: Hashable | None = None,
     method: str | None = None,
     columns: Any = None,
+    bounds: Mapping[Hashable, Sequence[Bound]] | None = None,
+    sums: Mapping[Hashable, Sequence[Hashable]] | None = None,
+    derived: Mapping[Hashable, Callable[[pd.DataFrame], Any]] | None = None,
+    within: Mapping[Hashable, Hashable] | None = None,
     eligible: Mapping[Hashable, Hashable] | None = None,
     interactions: Sequence[Sequence[Hashable]] = (),
     random_state: int | np.random.Generator | None = 0,
@@ -72,11 +80,13 @@ def multiple_impute(
     one_of("method", method, ("compatible", *DONOR_RULES))
     if method == "compatible" and outcome is None:
         raise DataError("method='compatible' needs the outcome of the analysis. Name it with outcome=.")
-    if not isinstance(eligible or {}, Mapping):
-        raise DataError("eligible maps each question to its filter, as in eligible={'cigarettes': 'smokes'}.")
+    rules = Rules(bounds, sums, derived, within, eligible)
+    beside = [label for label in rules.columns + as_labels(exposure) if label in frame.columns]
+    if isinstance(outcome, Survival):
+        outcome, beside = outcome.time, [*beside, outcome.event]
 
     labels, left_out = (as_labels(columns), {}) if columns is not None else usable_columns(frame, design)
-    table = Table.from_frame(frame, labels + as_labels(outcome), eligible or {})
+    table = Table.from_frame(frame, labels + as_labels(outcome) + beside, rules.eligible)
     table = table if design is None else table.under(design)
     _warn_of_gaps(frame, [label for label in left_out if label != outcome])
     if not table.incomplete:
