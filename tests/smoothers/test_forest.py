@@ -29,7 +29,9 @@ def test_a_tree_is_the_cart_tree_of_its_bag(seed, leaf, weighted, tied):
     y = np.sin(X[:, 0]) + rng.normal(size=150)
     weight = rng.uniform(0.2, 5, 150) if weighted else np.ones(150)
     forest, bag = one_tree(X, y, weight, min_samples_leaf=leaf, random_state=seed)
-    cart = DecisionTreeRegressor(min_samples_leaf=leaf).fit(X[bag], y[bag], weight[bag])
+    cart = DecisionTreeRegressor(min_samples_leaf=leaf).fit(
+        X[bag], y[bag], (weight / forest.retention_)[bag] if weighted else None
+    )
     assert_allclose(forest.predict(X[bag]), cart.predict(X[bag]), atol=1e-9)
 
 
@@ -79,7 +81,7 @@ def test_weights_that_follow_the_outcome_restore_the_population():
     y = rng.random(20_000) < risk
     sampled = y | (rng.random(20_000) < 1 / 9)
     forest = gs.Forest(100).fit(X[sampled], y[sampled], np.where(y, 1, 9)[sampled])
-    assert abs(forest.predict(X[~sampled][:3000]).mean() - risk[~sampled][:3000].mean()) < 0.03
+    assert abs(forest.predict(X[~sampled][:3000]).mean() - risk[~sampled][:3000].mean()) < 0.01
 
 
 def test_a_column_that_only_tells_groups_apart_predicts_nothing_out_of_group():
@@ -115,9 +117,9 @@ def test_always_try_columns_are_offered_to_every_split():
 
 
 def test_rows_never_out_of_bag_get_the_mean_of_the_others():
-    W = gs.Forest(2).fit(X, Y, WEIGHT).held_out_weights()
+    W = gs.Forest(2).fit(X, Y).held_out_weights()
     lone = np.flatnonzero(~W.supported)
-    expected = [np.average(np.delete(Y, row), weights=np.delete(WEIGHT, row)) for row in lone]
+    expected = [np.delete(Y, row).mean() for row in lone]
     assert len(lone) > 20
     assert_allclose((W @ Y)[lone], expected)
     assert_allclose(W.T @ Y, W.toarray().T @ Y)

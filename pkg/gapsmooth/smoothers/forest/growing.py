@@ -21,6 +21,7 @@ COUNT, WEIGHT, TARGET = 0, 1, 2
 # change of units would change the trees.
 TIE = 1 + 1e-9
 NOISE = 1e-22
+CHANCES = 2**30
 
 
 @compiled
@@ -201,8 +202,8 @@ def _partition(
 
 @compiled
 def _draw_bag(
-    state: np.ndarray, orders: np.ndarray, groups: np.ndarray, n_groups: int, in_bag: np.ndarray,
-    blocks: np.ndarray,
+    state: np.ndarray, orders: np.ndarray, groups: np.ndarray, n_groups: int, retention: np.ndarray,
+    in_bag: np.ndarray, blocks: np.ndarray,
 ) -> int:  # fmt: skip
     """Draw a bootstrap sample of groups and lay out the root's block. Returns the number of distinct rows."""
     n_rows = len(in_bag)
@@ -213,6 +214,12 @@ def _draw_bag(
     # No group's number exceeds that of its first row, so going backwards overwrites no mark still needed.
     for row in range(n_rows - 1, -1, -1):
         in_bag[row] = in_bag[groups[row]]
+    # One row is spared, so that no bag is empty.
+    spared = _random_below(state, n_rows) if len(retention) else 0
+    while not in_bag[spared]:
+        spared = (spared + 1) % n_rows
+    for row in range(len(retention)):
+        in_bag[row] &= (_random_below(state, CHANCES) < retention[row] * CHANCES) | (row == spared)
     filled = U(0)
     for k in range(len(orders)):
         blocks[filled] = orders[k]
@@ -228,7 +235,7 @@ def grow(seeds: np.ndarray, data: Any, work: Any, grove: Any) -> tuple[int, int,
     stays in this loop: a call would count references to twenty arrays at each node, and double the time.
     """
     values, orders, codes, slots, n_levels, table, y, simple, bounded, untied, reciprocal = data[:11]
-    ranking, n_forced, n_tried, min_leaf, groups, n_groups = data[11:]
+    ranking, n_forced, n_tried, min_leaf, groups, n_groups, retention = data[11:]
     blocks, side, stack, sums, node, left, pool, at, bounds, histogram, levels, means, keys, state = work
     roots, columns, thresholds, children, missing_right, subset_at, subsets, starts, members, gains = grove
     n_rows, width, n_columns = len(y), table.shape[1], len(slots)
@@ -239,7 +246,7 @@ def grow(seeds: np.ndarray, data: Any, work: Any, grove: Any) -> tuple[int, int,
 
     for tree in range(len(seeds)):
         state[0] = seeds[tree]
-        size = _draw_bag(state, orders, groups, n_groups, side, blocks)
+        size = _draw_bag(state, orders, groups, n_groups, retention, side, blocks)
         for k in range(n_columns):
             pool[k] = ranking[k]
         _add_up(blocks, zero, size, table, y, simple, sums, zero)

@@ -32,6 +32,7 @@ class Training(NamedTuple):
     min_leaf: int
     groups: np.ndarray  # rows of one group enter a bag together; numbered in order of appearance
     n_groups: int
+    retention: np.ndarray  # each row's chance to stay in a bag that drew it; empty if all stay
 
     @property
     def most_leaves(self) -> int:
@@ -65,6 +66,7 @@ def training_arrays(
     max_features: int,
     always_try: Sequence[int],
     groups: np.ndarray | None,
+    retention: np.ndarray | None,
     n_jobs: int | None,
 ) -> Training:
     n_rows, n_columns = features.values.shape
@@ -98,6 +100,7 @@ def training_arrays(
         min_leaf=int(min_leaf),
         groups=groups.astype(np.uint32),
         n_groups=int(groups.max()) + 1,
+        retention=np.empty(0) if retention is None else retention,
     )
 
 

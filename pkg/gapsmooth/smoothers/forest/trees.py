@@ -67,16 +67,17 @@ def grow_trees(
     max_features: int,
     always_try: Sequence[int] = (),
     groups: np.ndarray | None = None,
+    retention: np.ndarray | None = None,
     random_state: int | np.random.Generator | None = 0,
     n_jobs: int | None = None,
 ) -> list[Grove]:
     """Grow trees on bootstrap samples, splitting on the summed squared error of the columns of `targets`.
 
     Each split tries the columns at `always_try` and `max_features` others. Weights must be positive.
-    Given `groups`, a bootstrap sample draws whole groups.
+    Given `groups`, a bootstrap sample draws whole groups. A row drawn stays with chance `retention`.
     """
     data = training_arrays(
-        features, targets, sample_weight, min_leaf, max_features, always_try, groups, n_jobs
+        features, targets, sample_weight, min_leaf, max_features, always_try, groups, retention, n_jobs
     )
 
     def grow_grove(seeds: np.ndarray) -> Grove:

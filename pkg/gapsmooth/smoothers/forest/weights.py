@@ -25,7 +25,7 @@ class ForestWeights(Weights):
 
     `held_out` is True if the queries are the training rows, or else gives the groups of both. A query then
     uses the trees that left it or its group out. If there are none, it gets the weighted mean of the other
-    rows, and is unsupported.
+    rows, and is unsupported. If the bags were thinned, w is the sample weight over the chance of `retention`.
     """
 
     nonnegative = True
@@ -37,10 +37,13 @@ class ForestWeights(Weights):
         queries: Features,
         *,
         held_out: HeldOut | bool = False,
+        retention: np.ndarray | None = None,
         n_jobs: int | None = None,
     ) -> None:
         n_trees = sum(len(grove.roots) for grove in groves)
-        self._groves, self._weight = groves, sample_weight / sample_weight.max()
+        self._groves, self._sample_weight = groves, sample_weight
+        in_bag = sample_weight if retention is None else sample_weight / retention
+        self._weight = in_bag / in_bag.max()
         self._n_jobs = n_jobs if n_trees * len(queries) >= THREADED_FROM else 1
         values = np.require(queries.values, float, ["C", "W"])
         plain = not (any(c.kind == "unordered" for c in queries.columns) or np.isnan(values).any())
@@ -78,16 +81,18 @@ class ForestWeights(Weights):
         product = self._over_groves(add_leaf_means, weighted, self.shape[0]) / self._mass[:, None]
         if len(lone := self._orphans):
             own, outside = self._groups_of_orphans
+            weighted = self._sample_weight[:, None] * values
             product[lone] = (weighted.sum(axis=0) - own @ weighted) / outside[:, None]
         return product
 
     def _rmatmat(self, values: np.ndarray) -> np.ndarray:
         product = self._over_groves(share_among_members, values / self._mass[:, None], self.shape[1])
+        product *= self._weight[:, None]
         if len(lone := self._orphans):
             own, outside = self._groups_of_orphans
             loads = values[lone] / outside[:, None]
-            product += loads.sum(axis=0) - own.T @ loads
-        return self._weight[:, None] * product
+            product += self._sample_weight[:, None] * (loads.sum(axis=0) - own.T @ loads)
+        return product
 
     @cached_property
     def _groups_of_orphans(self) -> tuple[LinearOperator, np.ndarray]:
@@ -96,7 +101,7 @@ class ForestWeights(Weights):
         identity = sparse.eye_array(self._groups.training.max() + 1, format="csr")
         asked = aslinearoperator(identity[self._groups.queries[self._orphans]])
         own = asked @ aslinearoperator(identity[self._groups.training].T)
-        return own, self._weight.sum() - own @ self._weight
+        return own, self._sample_weight.sum() - own @ self._sample_weight
 
     @cached_property
     def _membership(self) -> tuple[sparse.csr_array, np.ndarray]:
@@ -120,7 +125,9 @@ class ForestWeights(Weights):
         block = (self._leaves_of(queries) @ self._membership[0]).toarray()
         for place in np.flatnonzero(self._votes[queries] == 0):
             assert self._groups is not None
-            block[place] = self._weight * (self._groups.training != self._groups.queries[queries[place]])
+            block[place] = self._sample_weight * (
+                self._groups.training != self._groups.queries[queries[place]]
+            )
             block[place] /= block[place].sum()
         return block
 
