@@ -114,3 +114,66 @@ def test_the_last_day_of_the_calendar_is_a_date():
 def test_times_of_day_and_saved_row_names_are_no_predictors():
     assert is_identifier(pd.Series([datetime.time(9, minute) for minute in range(60)]))
     assert is_identifier(pd.Series(np.random.default_rng(0).permutation(900)[:60], name="column 1"))
+
+
+AMOUNTS = np.arange(30) * 1250.5 - 2501
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        "{} kr".format,
+        "EUR {}".format,
+        "{}kg".format,
+        "{} m2".format,
+        "${:,.2f}".format,
+        lambda value: f"{value:,.1f} €".replace(",", " ").replace(".", ","),
+        lambda value: f"({-value})" if value < 0 else str(value),
+    ],
+)
+@pytest.mark.parametrize("dtype", [object, "string"])
+def test_amounts_with_a_unit_are_numbers(spell, dtype):
+    series = pd.Series(map(spell, AMOUNTS), dtype=dtype)
+    column, values = read_column(series)
+    np.testing.assert_array_equal(values, AMOUNTS)
+    np.testing.assert_array_equal(column.encode(series[:2]), AMOUNTS[:2])
+
+
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%Y/%m/%d %H:%M"]
+)
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_dates_written_as_text_are_days(form, dtype):
+    dates = pd.Series(pd.date_range("1970-01-01", periods=40).strftime(form), dtype=dtype)
+    np.testing.assert_array_equal(read_column(dates)[1], np.arange(40))
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        ([f"{day}/{day % 12 + 1}/2020" for day in range(1, 13)], "more than one way"),
+        ([f"{n} {'kg' if n % 2 else 'g'}" for n in range(30)], "more than one unit"),
+        ([f"{n},250 kr" for n in range(1, 30)], "decimals or thousands"),
+        ([*(f"{n} kr" for n in range(30)), "unknown"], "'unknown' in row 30"),
+    ],
+)
+def test_text_that_only_a_guess_could_read_is_refused(cells, cause):
+    with pytest.raises(DataError, match=f"'t'.*{cause}"):
+        read_column(pd.Series(cells, name="t"))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["01234", "90210", "00501"],
+        [f"PSU {n}" for n in range(20)] * 5,
+        [f"P{n}" for n in range(20)],
+        [f"Junction {n}" for n in range(10, 30)],
+        [f"{n}-{n + 4}" for n in range(0, 90, 5)],
+        [f"{year}-{year % 100 + 1:02}" for year in range(2000, 2020)] * 5,
+        [f"{n}-45-6789" for n in range(100, 130)],
+        [f"{n}{'AB'[n % 2]}" for n in range(30)],
+    ],
+)
+def test_names_with_digits_are_categories(cells):
+    assert read_column(pd.Series(cells))[0].kind == "unordered"

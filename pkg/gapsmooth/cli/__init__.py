@@ -15,7 +15,7 @@ from gapsmooth.cli.demo import demo
 from gapsmooth.cli.estimate import estimate
 from gapsmooth.cli.r_check import r_check
 from gapsmooth.cli.study import study
-from gapsmooth.errors import DataError
+from gapsmooth.errors import DataError, collect_cautions
 
 app = typer.Typer(
     help="Survey estimates and regression curves from incomplete data.",
@@ -39,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     group = typer.main.get_command(app)
     arguments = _with_repeated_flags(list(sys.argv[1:] if arguments is None else arguments), group)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), collect_cautions():
         warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
         try:
             group.main(arguments, prog_name="gapsmooth")

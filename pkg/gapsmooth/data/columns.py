@@ -1,6 +1,7 @@
 """What kind of variable a column is, and its values as floats."""
 
-from collections.abc import Hashable
+import re
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,14 +11,16 @@ from pandas.api import types
 
 from gapsmooth.data.frames import listing, name_rows, refuse_rows, without_arrow
 from gapsmooth.data.limits import check_limit
+from gapsmooth.data.measurements import measurements
 from gapsmooth.errors import DataError
 
 Kind = Literal["numeric", "ordered", "unordered"]
 
-# Text that spells more distinct numbers than a coded question has is a numeric column with stray words,
-# if it is this often a number or has fewer distinct words than numbers.
-MOSTLY_NUMERIC = 0.8
+# A question has at most this many coded answers. More distinct values make a measurement.
 MOST_CODES = 10
+# Doubles hold every whole number of up to 15 digits.
+_NAME_IN_DIGITS = re.compile(r"0[0-9]+|0[xX][0-9a-fA-F]+|[0-9]{16,}")
+_OPEN_LEVEL = re.compile(r"[<>≤≥]|\d+[ +–-]")
 _NUMBER_TYPES = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATE_TYPES = {"date", "datetime", "datetime64"}
 
@@ -37,7 +40,7 @@ class Column:
     def encode(self, series: pd.Series) -> np.ndarray:
         """New values of this variable as floats. A level not in `levels` becomes missing."""
         if not self.is_categorical:
-            return numeric_values(series)
+            return numeric_values(series, measured=True)
         codes, uniques = pd.factorize(series)
         return self.recode(codes, list(uniques))
 
@@ -51,38 +54,98 @@ class Column:
 def read_column(series: pd.Series) -> tuple[Column, np.ndarray]:
     """Describe a column and encode it.
 
-    Numbers, booleans, dates (in days) and text that spells numbers are numeric. Categoricals and
-    other text are categories; unordered ones keep the levels that occur.
+    Numbers, booleans and dates (in days) are numeric, and so is text that spells them or amounts with a
+    unit. Categoricals and other text are categories; unordered ones keep the levels that occur.
     """
     series = without_arrow(series)
+    if (values := numbers_if_numeric(series)) is not None:
+        return Column(series.name), values
+    ordered = False
     if isinstance(series.dtype, pd.CategoricalDtype):
         ordered = bool(series.dtype.ordered)
         categories = series.array if ordered else series.array.remove_unused_categories()
         codes, levels = categories.codes, categories.categories
-    elif (values := _typed_numbers(series)) is not None:
-        return Column(series.name), _finite(series, values)
     else:
-        ordered = False
         codes, levels = _text_levels(series)
-        if _spells_numbers(codes, levels):
-            return Column(series.name), numeric_values(series)
     check_limit("levels", len(levels), f"Column {series.name!r}", "Group its levels, or leave it out.")
     column = Column(series.name, "ordered" if ordered else "unordered", tuple(levels))
     return column, np.where(codes < 0, np.nan, codes.astype(float))
 
 
-def numeric_values(series: pd.Series) -> np.ndarray:
-    """A column that must hold numbers, as finite floats with NaN where missing."""
+def numbers_if_numeric(series: pd.Series) -> np.ndarray | None:
+    """The values of a numeric column, as `read_column` gives them; None for a category."""
+    series = without_arrow(series)
+    is_declared = isinstance(series.dtype, pd.CategoricalDtype)
+    if not is_declared and (values := _typed_numbers(series)) is not None:
+        return _finite(series, values)
+    codes, levels = _text_levels(series)
+    counts = np.bincount(codes[codes >= 0], minlength=len(levels))
+    mostly_distinct = is_mostly_distinct(len(levels), counts.sum())
+    if is_declared and not mostly_distinct:
+        return None
+    texts, numbers = [str(level) for level in levels], _spelled_numbers(levels)
+    if len(levels) > MOST_CODES and np.isnan(numbers).any():
+        measured = measurements(series.name, pd.Series(texts, dtype=object), mostly_distinct)
+        # With a stray text, a column that can serve as a category stays one.
+        if measured is not None and (mostly_distinct or not np.isnan(measured).any()):
+            return _by_level(series, codes, np.where(np.isnan(numbers), measured, numbers))
+    if not is_declared and is_numeric_text(texts, counts, numbers):
+        return _by_level(series, codes, numbers)
+    return None
+
+
+def is_mostly_distinct(n_levels: int, n_cells: int) -> bool:
+    """Whether the average level has under two rows, so that nothing can be learnt about it."""
+    return n_levels > max(n_cells / 2, MOST_CODES)
+
+
+def is_numeric_text(levels: Sequence[str], counts: np.ndarray, numbers: np.ndarray) -> bool:
+    """Whether text is meant to hold numbers, though some of its cells may be stray words.
+
+    `levels` are the distinct texts, `counts` their frequencies, and `numbers` their values, NaN for words.
+    """
+    if any(map(_NAME_IN_DIGITS.fullmatch, levels)) and not any("." in text or "," in text for text in levels):
+        return False  # Postcodes such as 01234, and long serial numbers.
+    is_word = np.isnan(numbers)
+    if not is_word.any():
+        return True
+    values, words = numbers[~is_word], np.flatnonzero(is_word)
+    if len(values) > MOST_CODES:
+        return bool(len(values) > len(words) or counts[~is_word].sum() > counts[is_word].sum())
+    # A few small codes beside "4 or more", or beside words that recur, are categories.
+    are_answers = all(counts[word] > 1 or _OPEN_LEVEL.match(levels[word]) for word in words)
+    return len(values) > len(words) and not (are_answers and np.isin(values, np.arange(100)).all())
+
+
+def numeric_values(series: pd.Series, *, measured: bool = False) -> np.ndarray:
+    """A column that must hold numbers, as finite floats with NaN where missing.
+
+    With `measured`, they may be written as dates or with a unit.
+    """
     values = _typed_numbers(series)
-    if values is None:
-        codes, levels = _text_levels(series)
-        values = np.append(_spelled_numbers(levels), np.nan)[codes]
-        stray = np.isnan(values) & (codes >= 0)
-        if stray.any():
-            raise DataError(
-                f"Column {series.name!r} should hold numbers but has {listing(series[stray].unique(), 3)} "
-                f"in {name_rows(series, stray)}. Correct the cells, or declare the text a missing code."
-            )
+    if values is not None:
+        return _finite(series, values)
+    codes, levels = _text_levels(series)
+    numbers = _spelled_numbers(levels)
+    if measured and np.isnan(numbers).any():
+        found = measurements(series.name, pd.Series([str(level) for level in levels], dtype=object), True)
+        numbers = numbers if found is None else np.where(np.isnan(numbers), found, numbers)
+    return _by_level(series, codes, numbers)
+
+
+def _by_level(series: pd.Series, codes: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """Each cell's number, given those of the distinct texts."""
+    values = np.append(numbers, np.nan)[codes]
+    stray = np.isnan(values) & (codes >= 0)
+    if stray.any():
+        words = series[stray].unique()
+        remedy = "Correct the cells, or declare the text a missing code."
+        if all(re.match("[<>≤≥]", str(word)) for word in words):
+            remedy = "These are limits of detection: impute them with gapsmooth.multiple_impute."
+        raise DataError(
+            f"Column {series.name!r} should hold numbers but has {listing(words, 3)} "
+            f"in {name_rows(series, stray)}. {remedy}"
+        )
     return _finite(series, values)
 
 
@@ -128,16 +191,6 @@ def _text_levels(series: pd.Series) -> tuple[np.ndarray, list[Any]]:
     table = np.full(len(found) + 1, -1)
     table[kept] = np.arange(len(kept))
     return table[codes], [found[i] for i in kept]
-
-
-def _spells_numbers(codes: np.ndarray, levels: list[Any]) -> bool:
-    spelled = ~np.isnan(_spelled_numbers(levels))
-    if spelled.all() or spelled.sum() <= MOST_CODES:
-        return bool(spelled.all())
-    text = pd.Series(levels, dtype=object).astype(str)
-    if text.str.match(r"0\d").any() and text[~spelled].str.contains(r"\d").all():
-        return False  # Codes such as 01, 02, 2A.
-    return bool(spelled.mean() > 0.5 or spelled[codes[codes >= 0]].mean() >= MOSTLY_NUMERIC)
 
 
 def _spelled_numbers(levels: list[Any]) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from gapsmooth.data.columns import MOSTLY_NUMERIC, numeric_values
+from gapsmooth.data.columns import numeric_values
 from gapsmooth.data.limits import LIMITS
 
 _NAME = re.compile(r"(?i:(^|[\W_])(id|seqn|key|serial)([\W_]|$))|[a-z]I[Dd]$|^(Unnamed: 0|column 1|index)$")
@@ -24,7 +24,7 @@ def is_identifier(series: pd.Series) -> bool:
         if len(distinct) <= min(max(series.count() / 2, 10), LIMITS["levels"]):
             return False
         spelled = pd.to_numeric(distinct.astype(str), errors="coerce").notna()
-        if isinstance(series.dtype, pd.CategoricalDtype) or spelled.mean() < MOSTLY_NUMERIC:
+        if isinstance(series.dtype, pd.CategoricalDtype) or spelled.mean() < 0.8:
             return True
     values = numeric_values(series)
     if len(values) <= 20 or not (values == np.round(values)).all() or len(pd.unique(values)) < len(values):

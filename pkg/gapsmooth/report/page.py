@@ -9,6 +9,7 @@ from importlib import metadata
 import jinja2
 from matplotlib.figure import Figure
 
+from gapsmooth.errors import cautions_so_far
 from gapsmooth.report.summary import Summary
 
 LIBRARIES = ("gapsmooth", "numpy", "scipy", "pandas", "numba", "scikit-learn", "pygam")
@@ -21,8 +22,10 @@ def render_page(
     loader = jinja2.PackageLoader("gapsmooth.report", "")
     template = jinja2.Environment(loader=loader, autoescape=True).get_template("page.html")
     versions = {"Python": platform.python_version()} | {name: metadata.version(name) for name in LIBRARIES}
+    shown = {message for summary, _ in results for message in summary.cautions}
     return template.render(
         title=title,
+        cautions=[message for message in cautions_so_far() if message not in shown],
         results=[(summary, _png(figure)) for summary, figure in results],
         method=method,
         settings=settings,
