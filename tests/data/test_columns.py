@@ -11,7 +11,6 @@ from gapsmooth import DataError
 from gapsmooth.data.columns import numeric_values, read_column
 from gapsmooth.data.features import Features
 from gapsmooth.data.frames import as_frame, get_column
-from gapsmooth.data.identifiers import is_identifier
 
 DAYS = [datetime.date(1970, 1, 2), None, datetime.date(1970, 1, 1)]
 NUMBERS = [
@@ -111,9 +110,9 @@ def test_the_last_day_of_the_calendar_is_a_date():
     assert numeric_values(dates)[0] == (datetime.date.max - datetime.date(1970, 1, 1)).days
 
 
-def test_times_of_day_and_saved_row_names_are_no_predictors():
-    assert is_identifier(pd.Series([datetime.time(9, minute) for minute in range(60)]))
-    assert is_identifier(pd.Series(np.random.default_rng(0).permutation(900)[:60], name="column 1"))
+def test_times_of_day_are_shares_of_a_day():
+    times = pd.Series([datetime.time(hour, 0) for hour in range(24)])
+    np.testing.assert_allclose(read_column(times)[1], np.arange(24) / 24)
 
 
 AMOUNTS = np.arange(30) * 1250.5 - 2501

@@ -25,7 +25,7 @@ def test_unusable_columns_are_left_out_with_a_reason():
     fit = quick(frame, x=None)
     assert fit.predictors == ["a", "b", "region", "turnover", "(design weight)"]
     assert set(fit.left_out) == {"serial", "person_id", "name", "log_y", "status", "reason", "one"}
-    assert "log_y (missing along with the item" in " ".join(str(fit.summary()).split())
+    assert "log_y (made from 'y'" in " ".join(str(fit.summary()).split())
 
 
 def test_gaps_copies_and_new_levels_among_predictors_are_imputed():

@@ -18,8 +18,9 @@ from gapsmooth.data.frames import as_labels, get_column, listing
 from gapsmooth.errors import DataError
 from gapsmooth.estimands.design import Design
 from gapsmooth.estimands.origin import Origin
+from gapsmooth.multiple.choosing import choose_columns
 from gapsmooth.multiple.imputations import Imputations, frame_and_design
-from gapsmooth.multiple.imputing import multiple_impute, usable_columns
+from gapsmooth.multiple.imputing import multiple_impute
 from gapsmooth.smoothers.additive.smoother import Additive
 from gapsmooth.smoothers.base import Smoother
 
@@ -109,7 +110,9 @@ def _covariates(
     get_column(frame, y)
     notes = []
     if x is None:
-        usable, left_out = usable_columns(frame, design)
+        roles = choose_columns(frame, design, None, keep=[y, *auxiliary])
+        left_out = roles.unused | roles.barred.get(y, {})
+        usable = [label for label in roles.used if label not in left_out]
         x = [label for label in usable if label != y and label not in auxiliary]
         notes = [f"Left out: {label!r} ({why})." for label, why in left_out.items() if label != y]
     x = list(dict.fromkeys(as_labels(x)))

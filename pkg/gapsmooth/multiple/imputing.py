@@ -1,7 +1,7 @@
 """`multiple_impute`: choose the columns and the method, and run the chains."""
 
-import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from gapsmooth.data.arguments import one_of, whole_number
-from gapsmooth.data.frames import as_labels, get_column, listing
-from gapsmooth.data.identifiers import is_identifier
+from gapsmooth.data.frames import as_labels, listing
 from gapsmooth.data.limits import check_limit
 from gapsmooth.data.survival import Survival
-from gapsmooth.errors import DataError, GapsmoothWarning
-from gapsmooth.estimands.design import Design
+from gapsmooth.errors import DataError, caution
 from gapsmooth.multiple.chains import DonorChain, run_chains
+from gapsmooth.multiple.choosing import choose_columns, with_copies
 from gapsmooth.multiple.compatible.chain import CompatibleChain
 from gapsmooth.multiple.forest_donors import forest_donors
 from gapsmooth.multiple.imputations import Cells, Imputations, frame_and_design
@@ -85,8 +84,11 @@ def multiple_impute(
     if isinstance(outcome, Survival):
         outcome, beside = outcome.time, [*beside, outcome.event]
 
-    labels, left_out = (as_labels(columns), {}) if columns is not None else usable_columns(frame, design)
-    table = Table.from_frame(frame, labels + as_labels(outcome) + beside, rules.eligible)
+    keep = [*as_labels(outcome), *beside, *rules.eligible, *rules.eligible.values()]
+    keep += [label for pair in interactions if not isinstance(pair, str) for label in pair]
+    roles = choose_columns(frame, design, None if columns is None else as_labels(columns), keep)
+    left_out = roles.left_out
+    table = replace(Table.from_frame(frame, roles.used, rules.eligible), barred=roles.barred)
     table = table if design is None else table.under(design)
     _warn_of_gaps(frame, [label for label in left_out if label != outcome])
     if not table.incomplete:
@@ -105,6 +107,7 @@ def multiple_impute(
     cells = {
         table.variables[j].column.name: _cells(frame, table.variables[j], finals[j]) for j in sorted(finals)
     }
+    cells = with_copies(cells, frame, roles)
     names = [table.variables[j].column.name for j in finals]
     chains = _traces(traces, names, len(generators))
     return Imputations(data if design else frame, cells, m, method, outcome, chains, left_out)
@@ -129,20 +132,9 @@ def burnt_in(
         )
 
 
-def usable_columns(frame: pd.DataFrame, design: Design | None) -> tuple[list[Hashable], dict[Hashable, str]]:
-    left_out = dict.fromkeys(design.design_columns if design else (), "part of the design")
-    for label in frame.columns:
-        if label not in left_out and is_identifier(get_column(frame, label)):
-            left_out[label] = "an identifier"
-    return [label for label in frame.columns if label not in left_out], left_out
-
-
 def _warn_of_gaps(frame: pd.DataFrame, left_out: list[Hashable]) -> None:
     if unfilled := [label for label in left_out if frame[label].isna().any()]:
-        message = (
-            f"Gaps remain in {listing(unfilled)}, left out as identifiers. Name them in columns= to impute."
-        )
-        warnings.warn(message, GapsmoothWarning, stacklevel=3)
+        caution(f"Gaps remain in {listing(unfilled)}, which the model leaves out. Name them in columns=.")
 
 
 def _cells(frame: pd.DataFrame, variable: Variable, codes: np.ndarray) -> Cells:

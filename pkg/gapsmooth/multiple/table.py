@@ -57,6 +57,7 @@ class Table:
     variables: tuple[Variable, ...]
     filters: dict[int, int] = field(default_factory=dict)
     clusters: np.ndarray | None = None
+    barred: Mapping[Hashable, Mapping[Hashable, str]] = field(default_factory=dict)
 
     @classmethod
     def from_frame(
@@ -112,10 +113,12 @@ class Table:
 
     def predictors_of(self, target: int) -> list[int]:
         """The other variables that vary. A follow-up question does not predict its own filter."""
+        barred = self.barred.get(self.variables[target].column.name, ())
         return [
             j
             for j, variable in enumerate(self.variables)
             if j != target and len(variable.donors) > 1 and self.filters.get(j) != target
+            if variable.column.name not in barred
         ]
 
     def random_start(self, rng: np.random.Generator) -> np.ndarray:

@@ -9,8 +9,8 @@ from gapsmooth.data.arguments import whole_number
 from gapsmooth.data.frames import as_labels, get_column, listing
 from gapsmooth.data.limits import check_limit
 from gapsmooth.errors import DataError
+from gapsmooth.multiple.choosing import choose_columns
 from gapsmooth.multiple.imputations import Imputations, frame_and_design
-from gapsmooth.multiple.imputing import usable_columns
 from gapsmooth.r import worker
 from gapsmooth.r.columns import Parts, build_column, describe_column
 from gapsmooth.r.frames import build_frame, describe_frame
@@ -78,7 +78,10 @@ def mice(
     `columns` are those to impute and to impute from: by default, all but identifiers and the design's.
     """
     frame, design = frame_and_design(data)
-    labels = list(dict.fromkeys(as_labels(columns))) or usable_columns(frame, design)[0]
+    labels = list(dict.fromkeys(as_labels(columns)))
+    if not labels:
+        left_out = choose_columns(frame, design, None).left_out
+        labels = [label for label in frame.columns if label not in left_out]
     parts = worker.call("run_mice", **mice_arguments(frame, labels, m, n_iter, method, random_state))
     imputations = build_imputations(parts, data, labels)
     if unfilled := [label for label in labels if imputations[0][label].isna().any()]:

@@ -139,6 +139,7 @@ def _sample(
         [name for name in dict.fromkeys([*candidates, *items]) if name != label],
         np.flatnonzero(asked),
         values,
+        item=label,
         named=as_labels(x),
         with_design=method == "targeted",
     )

@@ -1,17 +1,13 @@
 """Which columns predict an item, and why the others are left out."""
 
-import warnings
 from collections.abc import Hashable, Sequence
 
 import numpy as np
-import pandas as pd
 
 from gapsmooth.data.columns import Column, read_column
 from gapsmooth.data.features import Features
-from gapsmooth.data.frames import get_column
-from gapsmooth.data.identifiers import is_identifier
-from gapsmooth.data.limits import check_limit
-from gapsmooth.errors import GapsmoothWarning
+from gapsmooth.data.roles import assign_roles
+from gapsmooth.errors import caution
 from gapsmooth.estimands.design import Design
 
 WEIGHT_NAME = "(design weight)"
@@ -20,7 +16,6 @@ MOST_STRATA = 1_000
 FEWEST_ROWS_PER_STRATUM = 5
 # A column is useless once this share of the nonrespondents lack it.
 MOSTLY = 0.9
-MOST_FLAGS = 5
 
 
 def choose_predictors(
@@ -29,30 +24,35 @@ def choose_predictors(
     rows: np.ndarray,
     y: np.ndarray,
     *,
+    item: Hashable,
     named: Sequence[Hashable],
     with_design: bool,
 ) -> tuple[Features, dict[Hashable, str]]:
-    """The usable candidates, encoded on `rows`, and why each other is left out.
+    """The candidates that may predict `item`, encoded on `rows`, and why each other is left out.
 
-    Those the user `named` are never taken for identifiers.
+    `y` holds the item on those rows. Candidates the user `named` are never taken for identifiers.
     """
-    check_limit("predictors", len(candidates), "The table", "Name the predictors to use.")
+    roles = assign_roles(design.frame, candidates, named=named, keep=[item], rows=rows)
     sampled = design.weights[rows] != 0
     kept, left_out = [], {}
     for label in candidates:
-        series = get_column(design.frame, label).iloc[rows]
-        if label not in named and is_identifier(series):
-            left_out[label] = "an identifier"
+        if label in named and roles.copies.get(label, item) != item:
+            # The user may want another predictor in two forms, such as itself and its square.
+            column, values = read_column(design.frame[label].iloc[rows])
+        elif label in roles.encoded and label not in roles.barred.get(item, ()):
+            column, values = roles.encoded[label]
+        else:
+            left_out[label] = (roles.unused | roles.barred.get(item, {}))[label]
             continue
-        column, values = read_column(series)
         if not _varies(values[sampled]):
             left_out[label] = "constant or empty"
         elif reason := _tie_to_response(values[sampled], y[sampled]):
             left_out[label] = reason
-            if label in named:
-                warnings.warn(f"Predictor {label!r} is left out: {reason}.", GapsmoothWarning, stacklevel=4)
         else:
             kept.append((column, values))
+    for label, reason in left_out.items():
+        if label in named and reason != "constant or empty":
+            caution(f"Predictor {label!r} is left out: {reason}.")
     if with_design:
         # So that an informative design is not ignored. Weights that differ in their last digits are equal.
         relative = np.round(design.weights[rows] / design.weights.max(), 9)
@@ -81,11 +81,4 @@ def _tie_to_response(values: np.ndarray, y: np.ndarray) -> str | None:
         return "missing for every respondent"
     if gaps[missing].mean() >= MOSTLY and (~missing[gaps]).mean() < (1 - MOSTLY) * (~missing).mean():
         return f"missing along with the item, for {gaps[missing].mean():.0%} of nonrespondents"
-    # A status flag, or the item recoded with "refused" or 0 for its gaps: the nonrespondents share a few
-    # values that no respondent has, or only those who all gave one answer.
-    flags = pd.unique(values[missing & ~gaps])
-    if 0 < len(flags) <= MOST_FLAGS and missing.sum() >= 10 * len(flags):
-        answers = y[~missing & np.isin(values, flags)]
-        if len(answers) == 0 or (len(flags) == 1 and np.ptp(answers) == 0 < np.ptp(y[~missing])):
-            return "made from the item, or from who responded"
     return None
