@@ -2,20 +2,19 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
 from gapsmooth.data.features import Features
 from gapsmooth.models.building import Shapes
-from gapsmooth.models.matrix import BasisMatrix
 from gapsmooth.models.penalised import NormalEquations, PenalisedFit
+from gapsmooth.models.plan import Plan
 from gapsmooth.models.reml import fit_reml
 from tests.smoothers.contract import WEIGHT, X, Y
 
 FEATURES = Features.from_frame(X)
-BASIS = Shapes(FEATURES).basis(None, [("smooth", "gappy"), ("smooth", "group")], select=True)
+BASIS = Plan(interactions=[("smooth", "gappy"), ("smooth", "group")]).basis(FEATURES, Shapes(FEATURES))
 ROWS = BASIS.rows(FEATURES.values)
-EQUATIONS = NormalEquations.from_rows(BASIS.matrix(FEATURES.values), Y, WEIGHT, len(Y), n_jobs=1)
+EQUATIONS = NormalEquations(ROWS.T * WEIGHT @ ROWS, WEIGHT * Y @ ROWS, WEIGHT @ Y**2, len(Y))
 
 
 def mixed_model_criterion(smoothing):
@@ -45,10 +44,3 @@ def test_a_general_optimiser_does_no_better():
         bounds=[(-12, 22)] * len(start),
     )
     assert fit_reml(EQUATIONS, BASIS.penalties).criterion < best.fun + 0.01
-
-
-def test_extended_equations_equal_those_built_whole():
-    narrow = NormalEquations.from_rows(BasisMatrix(np.asarray, ROWS[:, :20], 20), Y, WEIGHT, len(Y), n_jobs=1)
-    wide = narrow.extended(BASIS.matrix(FEATURES.values), Y, WEIGHT, n_jobs=1)
-    assert_allclose(wide.gram, EQUATIONS.gram, atol=1e-9)
-    assert_allclose(wide.moment, EQUATIONS.moment, atol=1e-9)

@@ -9,7 +9,7 @@ from pygam import LinearGAM, f, l, s, te
 from sklearn.base import clone
 
 import gapsmooth as gs
-from gapsmooth.models import matrix, search
+from gapsmooth.models import matrix
 from tests.smoothers.contract import QUERIES, WEIGHT, SmootherContract, X, Y
 
 MGCV = json.loads((Path(__file__).parents[2] / "r_compat/recorded/additive.json").read_text())
@@ -171,12 +171,11 @@ def test_blocks_and_threads_change_nothing(monkeypatch):
     assert_allclose(one.held_out_weights().toarray(), whole.held_out_weights().toarray(), atol=1e-7)
 
 
-def test_pairs_found_in_part_of_the_rows_are_fitted_to_all(monkeypatch):
-    monkeypatch.setattr(search, "MOST_SEARCHED_ROWS", 200)
-    x = np.random.default_rng(5).normal(size=(1000, 4))
-    fit = gs.Additive().fit(x[:, :3], x[:, 0] * x[:, 2] + x[:, 3])
-    assert (0, 2) in pairs_of(fit)
-    assert fit.fit_.equations.count == 1000
+def test_a_forced_pair_leaves_the_search_on_and_a_triple_is_found():
+    x = np.random.default_rng(5).normal(size=(1000, 6))
+    y = x[:, 0] * x[:, 1] + x[:, 1] * x[:, 2] * (1 + x[:, 0]) + x[:, 5]
+    assert pairs_of(gs.Additive(interactions=[(3, 4)]).fit(x[:, :5], y)) >= {(3, 4), (0, 1), (0, 1, 2)}
+    assert gs.Additive(interactions=[(3, 4)], search=False).fit(x[:, :5], y).interactions_ == [(3, 4)]
 
 
 @pytest.mark.parametrize("n_rows", [2, 3, 10])

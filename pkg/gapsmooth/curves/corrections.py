@@ -5,7 +5,6 @@ A smoother tuned to predict well has a bias as large as its standard error, so W
 
 from collections.abc import Callable, Hashable
 from functools import singledispatch
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from sklearn.base import clone
 from gapsmooth.curves.fits import AdditiveFit, Fit, WeightedFit
 from gapsmooth.curves.sample import Sample
 from gapsmooth.data.features import Features
-from gapsmooth.models.building import Shapes
 from gapsmooth.smoothers.additive.smoother import Additive
 from gapsmooth.smoothers.base import Smoother
 from gapsmooth.smoothers.kernel.estimator import Kernel
@@ -96,11 +94,7 @@ def required_pairs(learner: Smoother, features: Features) -> list[tuple[Hashable
 
 @required_pairs.register
 def _(learner: Additive, features: Features) -> list[tuple[Hashable, ...]]:
-    if learner.chooses_pairs:
-        return []
-    basis = learner.stated_basis(Shapes(features))
-    pairs = {pair for block in basis.blocks for pair in combinations(block.columns, 2)}
-    return [tuple(basis.columns[j].name for j in pair) for pair in sorted(pairs)]
+    return learner.stated_interactions(features)
 
 
 def can_freeze(learner: Smoother) -> bool:

@@ -104,7 +104,7 @@ class AdditiveFit:
             independent = whitened_gram[1:].sum() * fit.deviance / len(weight)
             if independent > 0:
                 self.design_effect = max(middle[1:, 1:].trace() / independent, 1.0)
-        allowance = BIAS_SHARE * fit.bias_covariance(np.eye(len(middle)))
+        allowance = BIAS_SHARE * fitted.model_.bias_covariance()
         self._moments = np.array([fit.root @ middle @ fit.root.T, allowance])
         self.df = max(len(weight) - fit.edf, 1.0)
 

@@ -15,6 +15,7 @@ from gapsmooth.curves.fits import AdditiveFit
 from gapsmooth.curves.sample import Completions, Learner, Sample
 from gapsmooth.models.basis import Basis
 from gapsmooth.models.building import Shapes
+from gapsmooth.models.plan import Plan
 from gapsmooth.models.reml import halving_smoothing, variance_floors
 from gapsmooth.models.screening import linked_triples
 from gapsmooth.runtime.threads import thread_map
@@ -108,7 +109,8 @@ def _with_triples(learner: Additive, joint: list[tuple[int, ...]], sample: Sampl
     shapes = Shapes(sample.features.without_unused_levels())
 
     def basis(sets: list[tuple[int, ...]]) -> Basis:
-        return shapes.basis(None, [[sample.features.names[j] for j in own] for own in sets], learner.select)
+        named = [[sample.features.names[j] for j in own] for own in sets]
+        return Plan(None, named, select=learner.select).basis(shapes.features, shapes)
 
     @cache
     def criterion(*sets: tuple[int, ...]) -> float:

@@ -12,19 +12,22 @@ from gapsmooth.data.limits import check_limit
 from gapsmooth.models.margins import Margin
 from gapsmooth.models.matrix import BasisMatrix
 
+SUBGROUPS = "differences between subgroups"
+
 
 @dataclass(frozen=True)
 class Block:
     """All products of one function from each margin, or those of them that are `kept`.
 
     Each named penalty is a diagonal with a smoothing parameter of its own. `lams` holds the values that
-    pyGAM terms give those parameters.
+    pyGAM terms give those parameters. The blocks that are `shared` have one parameter between them.
     """
 
     margins: tuple[Margin, ...]
     penalties: dict[str, np.ndarray] = field(default_factory=dict)
     kept: np.ndarray | None = None
     lams: dict[str, float] = field(default_factory=dict)
+    shared: bool = False
 
     @property
     def columns(self) -> tuple[int, ...]:
@@ -35,9 +38,13 @@ class Block:
         return math.prod(margin.size for margin in self.margins) if self.kept is None else len(self.kept)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        rows, *others = (margin(values[:, margin.column]) for margin in self.margins)
+        return self.products([margin(values[:, margin.column]) for margin in self.margins])
+
+    def products(self, functions: Sequence[np.ndarray]) -> np.ndarray:
+        """The block's rows, from the values of each margin."""
+        rows, *others = functions
         for other in others:
-            rows = np.einsum("ij,ik->ijk", rows, other).reshape(len(values), rows.shape[1] * other.shape[1])
+            rows = np.einsum("ij,ik->ijk", rows, other).reshape(len(rows), rows.shape[1] * other.shape[1])
         return rows if self.kept is None else rows[:, self.kept]
 
 
@@ -67,14 +74,24 @@ class Basis:
         check_limit("coefficients", self.size, "The model", "Use fewer predictors, levels or pairs.")
         self.spans = [slice(start, stop) for start, stop in itertools.pairwise(stops)]
         self.penalty_names: list[tuple[Hashable, str]] = []
-        self.penalties = np.zeros((sum(len(block.penalties) for block in self.blocks), self.size))
         self.components: dict[Hashable, list[int]] = {}
+        diagonals: list[np.ndarray] = []
         for block, span in zip(self.blocks, self.spans, strict=True):
             label = self.label(block.columns)
             self.components.setdefault(label, []).extend(range(span.start, span.stop))
             for part, diagonal in block.penalties.items():
-                self.penalties[len(self.penalty_names), span] = diagonal
-                self.penalty_names.append((label, part))
+                name = (SUBGROUPS if block.shared else label, part)
+                if not (block.shared and name in self.penalty_names):
+                    self.penalty_names.append(name)
+                    diagonals.append(np.zeros(self.size))
+                diagonals[self.penalty_names.index(name) if block.shared else -1][span] = diagonal
+        self.penalties = np.array(diagonals).reshape(-1, self.size)
+
+    @property
+    def interactions(self) -> list[tuple[int, ...]]:
+        """The positions of the columns that have a surface of their own."""
+        joint = (block.columns for block in self.blocks if len(block.columns) > 1 and not block.shared)
+        return list(dict.fromkeys(joint))
 
     def label(self, positions: Sequence[int]) -> Hashable:
         names = tuple(self.columns[position].name for position in sorted(positions))
@@ -84,13 +101,15 @@ class Basis:
         """The dense basis rows."""
         rows = np.empty((len(values), self.size))
         rows[:, 0] = 1
+        margins = {id(margin): margin for block in self.blocks for margin in block.margins}
+        functions = {key: margin(values[:, margin.column]) for key, margin in margins.items()}
         for block, span in zip(self.blocks, self.spans, strict=True):
-            rows[:, span] = block(values)
+            rows[:, span] = block.products([functions[id(margin)] for margin in block.margins])
         return rows
 
-    def matrix(self, values: np.ndarray) -> BasisMatrix:
+    def matrix(self, values: np.ndarray, n_jobs: int | None = 1) -> BasisMatrix:
         """The basis rows, built in blocks when there are many."""
-        return BasisMatrix(self.rows, values, self.size)
+        return BasisMatrix(self.rows, values, self.size, n_jobs)
 
     def extended(self, blocks: Iterable[Block]) -> "Basis":
         """With more blocks at the end; the coefficients and smoothing parameters so far keep their places."""

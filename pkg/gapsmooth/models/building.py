@@ -1,19 +1,17 @@
-"""The basis that a table of predictors gets: a main effect for each column, and pairs."""
+"""The blocks that a table of predictors gets: a main effect for each column, and interactions."""
 
-import itertools
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Any
+from typing import Self
 
 import numpy as np
 
 from gapsmooth.data.features import Features
-from gapsmooth.errors import DataError
-from gapsmooth.models.basis import Basis, Block
-from gapsmooth.models.margins import Gap, Levels, Slope, Splines, observed_values
+from gapsmooth.models.basis import Block
+from gapsmooth.models.margins import Levels, Slope, Splines, observed_values
 from gapsmooth.models.splines import natural_splines
-from gapsmooth.models.terms import term_blocks
 
 MOST_LEVELS = 2000
 MOST_PAIRED_LEVELS = 12
@@ -42,82 +40,85 @@ class Shape:
 
 
 class Shapes:
-    """Makes the blocks of one table, working out each column's functions once."""
+    """Makes the blocks of one table, working out each column's functions once.
+
+    Attributes
+    ----------
+    positions
+        The columns that a model may use.
+    """
 
     def __init__(self, features: Features) -> None:
-        self.features = features
+        self.features, self.positions = features, frozenset(range(len(features.columns)))
         n_rows, n_columns = features.values.shape
         by_rows = np.clip(round(3 * n_rows**0.2), 10, 20)
         self.n_curves = min(by_rows, max(3, CURVE_BUDGET // max(n_columns, 1)))
         self.pair_size = int(np.clip(round(1.2 * n_rows**0.2), 3, 7))
+        self._made: dict[int, Shape | None] = {}
+        self._shortened: dict[tuple[int, int], Shape] = {}
+
+    def only(self, positions: Iterable[int]) -> Self:
+        """For a model of some of the columns. It shares the work that is done."""
+        fewer = copy(self)
+        fewer.positions = frozenset(positions)
+        fewer.__dict__.pop("shapes", None)
+        return fewer
+
+    def without(self, *positions: int) -> Self:
+        return self.only(self.positions - set(positions))
 
     @cached_property
     def shapes(self) -> dict[int, Shape]:
         """By position, for the columns that vary."""
-        shapes = {}
-        for position, column in enumerate(self.features.columns):
-            observed = observed_values(self.features.values[:, position])
-            if len(observed) == 0 or observed.min() == observed.max():
-                continue
-            if column.kind == "unordered":
-                levels = Levels.centred(position, observed, MOST_LEVELS)
-                shapes[position] = Shape(levels, np.zeros(levels.size))
-            else:
-                shapes[position] = Shape(*natural_splines(position, observed, self.n_curves))
-        return shapes
+        for position in self.positions - self._made.keys():
+            self._made[position] = self._shape(position)
+        return {position: shape for position in sorted(self.positions) if (shape := self._made[position])}
 
-    def basis(self, terms: Any, interactions: Any, select: bool) -> Basis:
-        """The arguments are those of `Additive`, but `interactions` is never "auto"."""
-        blocks = self._main_effects() if terms is None else term_blocks(terms, self.features)
-        if not select:
-            blocks = [_with_free_lines(block) for block in blocks]
-        blocks += [self.interaction(*pair) for pair in self._pairs(interactions)]
-        used = {position for block in blocks for position in block.columns}
-        for position in gappy_columns(self.features):
-            if terms is None or position in used:
-                blocks.append(Block((Gap(position),), {"missing": np.ones(1)}))
-        return Basis(self.features.columns, blocks)
+    def first(self, position: int, count: int) -> Shape:
+        """One object for each request, so that a basis evaluates it once however many blocks use it."""
+        if (position, count) not in self._shortened:
+            self._shortened[position, count] = self.shapes[position].first(count)
+        return self._shortened[position, count]
 
-    def interaction(self, *positions: int) -> Block:
-        """A small tensor product. The product of the lines and the rest of the surface shrink separately."""
-        shapes = [self.shapes[position].first(self.pair_size) for position in positions]
-        costs = reduce(np.kron, [np.maximum(CURVE_COST * shape.roughness, 1) for shape in shapes])
-        kept = None if len(positions) == 2 else np.sort(np.argsort(costs, kind="stable")[:MOST_IN_A_TRIPLE])
-        costs = costs if kept is None else costs[kept]
-        penalties = {"product": 1.0 * (costs == 1), "surface": costs * (costs > 1) / CURVE_COST}
-        return Block(tuple(shape.margin for shape in shapes), _used(penalties), kept)
-
-    def _main_effects(self) -> list[Block]:
+    def main_effects(self, n_curves: int | None = None) -> list[Block]:
         blocks = []
         for position, shape in self.shapes.items():
             if isinstance(shape.margin, Levels):
                 blocks.append(Block((shape.margin,), {"levels": np.ones(shape.margin.size)}))
                 continue
-            line = 1.0 * (shape.roughness == 0)
-            if shape.margin.warp is None:
-                blocks.append(Block((shape.margin,), _used({"line": line, "curve": shape.roughness})))
-            else:
+            if shape.margin.warp is not None:
                 slope = Slope.standardised(position, observed_values(self.features.values[:, position]))
                 blocks.append(Block((slope,), {"line": np.ones(1)}))
-                blocks.append(Block((shape.margin,), _used({"log line": line, "curve": shape.roughness})))
+            shape = shape if n_curves is None else self.first(position, n_curves + 1)
+            line = "line" if shape.margin.warp is None else "log line"
+            penalties = {line: 1.0 * (shape.roughness == 0), "curve": shape.roughness}
+            blocks.append(Block((shape.margin,), _used(penalties)))
         return blocks
 
-    def _pairs(self, interactions: Any) -> list[tuple[int, ...]]:
-        if interactions is False or interactions is None:
-            return []
-        if interactions is True or (isinstance(interactions, str) and interactions == "all"):
-            return list(itertools.combinations(self.shapes, 2))
-        pairs = []
-        for pair in interactions if _is_collection(interactions) else [interactions]:
-            positions = {self.features.position(label) for label in pair} if _is_collection(pair) else set()
-            if len(positions) not in (2, 3):
-                raise DataError(
-                    f"interactions has {pair!r}. Give 'auto', 'all', False, "
-                    "or a list of pairs or triples of different columns such as [('age', 'sex')]."
-                )
-            if positions <= self.shapes.keys():
-                pairs.append(tuple(sorted(positions)))
-        return list(dict.fromkeys(pairs))
+    def interaction(self, *positions: int, size: int | None = None) -> Block:
+        """A small tensor product. The product of the lines and the rest of the surface shrink separately."""
+        shapes = [self.first(position, size or self.pair_size) for position in positions]
+        costs = reduce(np.multiply.outer, [np.maximum(CURVE_COST * s.roughness, 1) for s in shapes]).ravel()
+        kept = None if len(positions) == 2 else np.sort(np.argsort(costs, kind="stable")[:MOST_IN_A_TRIPLE])
+        costs = costs if kept is None else costs[kept]
+        penalties = {"product": 1.0 * (costs == 1), "surface": costs * (costs > 1) / CURVE_COST}
+        return Block(tuple(shape.margin for shape in shapes), _used(penalties), kept)
+
+    def marks_subgroups(self, position: int) -> bool:
+        return self.features.columns[position].is_categorical or self.shapes[position].margin.size == 1
+
+    def subgroup_product(self, *positions: int) -> Block:
+        """The product of the lines alone, whose variance is shared with all others of its kind."""
+        return replace(self.interaction(*positions, size=1), shared=True)
+
+    def _shape(self, position: int) -> Shape | None:
+        observed = observed_values(self.features.values[:, position])
+        if len(observed) == 0 or observed.min() == observed.max():
+            return None
+        if self.features.columns[position].kind == "unordered":
+            levels = Levels.centred(position, observed, MOST_LEVELS)
+            return Shape(levels, np.zeros(levels.size))
+        return Shape(*natural_splines(position, observed, self.n_curves))
 
 
 def gappy_columns(features: Features) -> list[int]:
@@ -126,13 +127,5 @@ def gappy_columns(features: Features) -> list[int]:
     return np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0)).tolist()
 
 
-def _is_collection(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str)
-
-
 def _used(penalties: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return {part: diagonal for part, diagonal in penalties.items() if diagonal.any()}
-
-
-def _with_free_lines(block: Block) -> Block:
-    return replace(block, penalties={part: d for part, d in block.penalties.items() if part != "line"})

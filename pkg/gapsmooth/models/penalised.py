@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from scipy.linalg import lapack
-
-from gapsmooth.models.matrix import BasisMatrix
 
 # Every coefficient but the intercept has at least this ridge, relative to its column's sum of squares,
 # so that duplicated columns can be factorised.
@@ -18,7 +15,8 @@ LEAST_RIDGE = 1e-10
 class NormalEquations:
     """B'WB, B'Wz and z'Wz for z = y - offset, where the first column of B is 1 and W holds the weights.
 
-    `count` is the number of observations: the rows, unless several rows stand for one.
+    `count` is the number of observations: the rows, unless several rows stand for one. `scale` is
+    the variance of a row of weight 1, where it is known. REML gives no term less than `least_precision`.
     """
 
     gram: np.ndarray
@@ -26,34 +24,8 @@ class NormalEquations:
     squares: float
     count: float
     offset: float = 0.0
-
-    @classmethod
-    def from_rows(
-        cls, rows: BasisMatrix, y: np.ndarray, weight: np.ndarray, count: float, n_jobs: int | None
-    ) -> Self:
-        """Weights are precisions: y has variance scale / weight."""
-        offset = y[0] + weight @ (y - y[0]) / weight.sum()
-        centred = y - offset
-        roots = None if (weight == 1).all() else np.sqrt(weight)
-
-        def summand(span: slice, block: np.ndarray) -> np.ndarray:
-            scaled = block if roots is None else block * roots[span, None]
-            return np.vstack([scaled.T @ scaled, (weight[span] * centred[span]) @ block])
-
-        sums = rows.total(summand, n_jobs)
-        return cls(sums[:-1], sums[-1], weight @ centred**2, count, offset)
-
-    def extended(self, rows: BasisMatrix, y: np.ndarray, weight: np.ndarray, n_jobs: int | None) -> Self:
-        """The equations of the same data, for `rows` that have gained columns at the end."""
-        known = len(self.gram)
-
-        def summand(span: slice, block: np.ndarray) -> np.ndarray:
-            added = block[:, known:].T * weight[span]
-            return np.column_stack([added @ block, added @ (y[span] - self.offset)])
-
-        sums = rows.total(summand, n_jobs)
-        gram = np.block([[self.gram, sums[:, :known].T], [sums[:, :-1]]])
-        return replace(self, gram=gram, moment=np.append(self.moment, sums[:, -1]))
+    scale: float | None = None
+    least_precision: float = 0.0
 
     @cached_property
     def least_ridge(self) -> np.ndarray:
@@ -75,13 +47,13 @@ class PenalisedFit:
     deviance
         The minimum: weighted residual squares plus penalty.
     scale
-        The REML estimate of the variance of a row of weight 1.
+        The variance of a row of weight 1: known, or else its REML estimate.
     criterion
         -2 log restricted likelihood, less a constant, at that scale.
     """
 
     def __init__(self, equations: NormalEquations, penalties: np.ndarray, smoothing: np.ndarray) -> None:
-        self.equations, self.smoothing = equations, smoothing
+        self.equations, self.penalties, self.smoothing = equations, penalties, smoothing
         penalty = smoothing @ penalties
         self.precision = np.maximum(penalty, equations.least_ridge)
         system = equations.gram.copy().T
@@ -94,14 +66,26 @@ class PenalisedFit:
         self.deviance = max(equations.squares - explained, 1e-14 * equations.squares)
         self.coefficients[0] += equations.offset
         self.contrasts = max(equations.count - np.count_nonzero(penalty == 0), 1)
-        self.scale = self.deviance / self.contrasts
+        self.scale = equations.scale or self.deviance / self.contrasts
         determinants = 2 * np.log(self._cholesky.diagonal()).sum() - np.log(self.precision[penalty > 0]).sum()
-        self.criterion = self.contrasts * np.log(self.deviance or 1) + determinants
+        misfit = -explained / self.scale if equations.scale else self.contrasts * np.log(self.deviance or 1)
+        self.criterion = misfit + determinants
+
+    def with_gram(self, gram: np.ndarray) -> "PenalisedFit":
+        return PenalisedFit(replace(self.equations, gram=gram), self.penalties, self.smoothing)
 
     @cached_property
     def root(self) -> np.ndarray:
         """The triangular R with R R' = A⁻¹."""
         return lapack.dtrtri(self._cholesky, lower=True)[0].T
+
+    @cached_property
+    def inverse(self) -> np.ndarray:
+        return self.root @ self.root.T
+
+    def spread(self, normals: np.ndarray) -> np.ndarray:
+        """R z, without forming R."""
+        return lapack.dtrtrs(self._cholesky, normals, lower=True, trans=True)[0]
 
     @cached_property
     def coefficient_edf(self) -> np.ndarray:
@@ -111,8 +95,3 @@ class PenalisedFit:
     @property
     def edf(self) -> float:
         return float(self.coefficient_edf.sum())
-
-    def bias_covariance(self, rows: np.ndarray) -> np.ndarray:
-        """scale G A⁻¹ D A⁻¹ G' for basis rows G: the Bayesian covariance less the frequentist."""
-        spread = rows @ self.root @ self.root.T * np.sqrt(self.scale * self.precision)
-        return spread @ spread.T

@@ -35,7 +35,7 @@ def fit_reml(
     penalties
         `Basis.penalties`.
     start
-        An earlier fit's `smoothing`. If the basis has since been extended, the new parameters start afresh.
+        An earlier fit's `smoothing`, with NaN for the parameters that start afresh.
     tolerance
         Stop once an update promises, or gains, less than this.
     sparsity
@@ -45,9 +45,9 @@ def fit_reml(
     search = _Search(equations, penalties, sparsity)
     smoothing = search.information * min(len(penalties) / equations.count, 1)
     if start is not None:
-        smoothing[: len(start)] = start
+        smoothing = np.where(np.isnan(start), smoothing, start)
     fit = search.fit(smoothing)
-    if len(penalties) == 0 or equations.squares == 0:
+    if len(penalties) == 0 or fit.scale == 0:
         return fit
     for _ in range(MOST_UPDATES):
         better = search.update(fit, tolerance)
@@ -59,11 +59,23 @@ def fit_reml(
     return fit
 
 
+def sparsity_for(n_parameters: int, n_rows: float) -> float:
+    """0 while rows far outnumber smoothing parameters. With more of them, plain REML would fit the noise."""
+    return float(np.clip(ROWS_PER_TERM * n_parameters / n_rows - 1, 0, np.log(max(n_parameters, 1))))
+
+
 def halving_smoothing(equations: NormalEquations, penalties: np.ndarray) -> np.ndarray:
     """For each parameter, the value that halves its least penalised coefficient."""
     ratios = np.divide(equations.gram.diagonal(), penalties, np.zeros(penalties.shape), where=penalties > 0)
     largest = ratios.max(axis=1)
     return np.where(largest > 0, largest, 1.0)
+
+
+def least_smoothing(equations: NormalEquations, penalties: np.ndarray) -> np.ndarray:
+    """For each parameter, the value that gives its typical coefficient the least precision allowed."""
+    used = penalties > 0
+    typical = np.exp(np.log(np.where(used, penalties, 1)).sum(axis=1) / np.maximum(used.sum(axis=1), 1))
+    return equations.least_precision / typical
 
 
 def variance_floors(joint: np.ndarray, n_rows: int) -> np.ndarray:
@@ -82,7 +94,10 @@ class _Search:
     ) -> None:
         self.equations, self.penalties, self.sparsity = equations, penalties, sparsity
         self.information = halving_smoothing(equations, penalties)
-        self.lowest, self.highest = self.information / REACH, self.information * REACH
+        self.lowest = self.information / REACH
+        if equations.least_precision:
+            self.lowest = np.maximum(self.lowest, least_smoothing(equations, penalties))
+        self.highest = np.maximum(self.information * REACH, self.lowest)
 
     def fit(self, smoothing: np.ndarray) -> PenalisedFit:
         bounded = np.minimum(np.maximum(smoothing, self.lowest), self.highest)
@@ -108,7 +123,8 @@ class _Search:
         curvature = (pulls / precision) @ pulls.T - whitened @ whitened.T
         # For a lone coefficient, `retained` is v / (1 + v).
         retained = np.clip(curvature.diagonal() / found, 1e-12, 1 - 1e-12)
-        curvature -= np.outer(found, found / fit.contrasts) * 0.99
+        if self.equations.scale is None:
+            curvature -= np.outer(found, found / fit.contrasts) * 0.99
         steps = _newton_steps(curvature, found, allowed, retained)
         if abs((found - allowed) @ (steps / retained)) < tolerance:
             return None

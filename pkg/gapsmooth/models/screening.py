@@ -1,68 +1,128 @@
-"""Which pairs of columns the residuals of a fit call for."""
+"""The search for interactions: which pairs and triples of columns the residuals of a fit call for."""
 
 from itertools import combinations
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.special import chdtrc
 
+from gapsmooth.models.basis import Basis, Block
 from gapsmooth.models.building import Shape, Shapes
+from gapsmooth.models.likelihood import Slopes
 from gapsmooth.models.margins import Levels
-from gapsmooth.models.matrix import BLOCK_ROWS
+from gapsmooth.models.matrix import BLOCK_ROWS, BasisMatrix
+from gapsmooth.models.outcome import Outcome
+from gapsmooth.models.posterior import Posterior
 from gapsmooth.runtime.threads import spans
 
-# How many pairs a round is expected to let in when there are none to find.
+# How many interactions a round is expected to let in when there are none to find.
 FALSE_ENTRIES = 0.2
 SCREENED_FUNCTIONS = 3
+SHORTLIST = 8
+
+Joint = tuple[int, ...]
 
 
-class PairScreen:
-    """Score tests of every pair at once: for the product of the two lines, and for a coarse surface.
+def called_for(
+    model: Posterior, matrix: BasisMatrix, values: np.ndarray, outcome: Outcome, shapes: Shapes
+) -> list[Joint]:
+    """The sets of columns that the model lacks and needs, the strongest first.
 
-    Each score is divided by its own sandwich variance, so a few outlying rows cannot bring a pair in.
+    A quick score of every pair gives a shortlist, to which come the triples that link two of the model's
+    pairs. Each then gets a score test of the product of its lines, and one of a coarse surface. Every score
+    is divided by its own sandwich variance, so a few outlying rows cannot bring an interaction in.
     """
-
-    def __init__(self, shapes: Shapes, values: np.ndarray) -> None:
-        self._values = values
-        self._positions = list(shapes.shapes)
-        coarse = [shape.first(SCREENED_FUNCTIONS) for shape in shapes.shapes.values()]
-        self._margins = [shape.margin for shape in coarse]
-        self._starts = np.cumsum([0, *(margin.size for margin in self._margins[:-1])])
-        self._is_line = np.concatenate([shape.roughness == 0 for shape in coarse])
-        self._freedom = np.concatenate([_freedom(shape) for shape in coarse])
-        self._untried = np.triu(np.ones((len(coarse), len(coarse)), dtype=bool), 1)
-        self._threshold = FALSE_ENTRIES / max(2 * self._untried.sum(), 4)
-
-    def next_pairs(self, weighted_residuals: np.ndarray, most: int) -> list[tuple[int, int]]:
-        """At most `most` pairs not returned before, the strongest first."""
-        scores = variances = np.zeros((len(self._freedom), len(self._freedom)))
-        for span in spans(len(self._values), BLOCK_ROWS):
-            functions = np.hstack([margin(self._values[span, margin.column]) for margin in self._margins])
-            weighted = functions * weighted_residuals[span, None]
-            scores = scores + weighted.T @ functions
-            variances = variances + (weighted**2).T @ functions**2
-        squares = scores**2 / np.where(variances > 0, variances, np.inf)
-        chances = np.minimum(*(self._chances(squares, self._freedom * used) for used in (self._is_line, 1)))
-        firsts, seconds = np.nonzero(self._untried & (chances < self._threshold))
-        strongest = np.argsort(chances[firsts, seconds], kind="stable")[:most]
-        self._untried[firsts[strongest], seconds[strongest]] = False
-        return [(self._positions[firsts[index]], self._positions[seconds[index]]) for index in strongest]
-
-    def _chances(self, squares: np.ndarray, freedom: np.ndarray) -> np.ndarray:
-        sums = np.add.reduceat(
-            np.add.reduceat(squares * np.outer(freedom, freedom), self._starts), self._starts, 1
-        )
-        degrees = np.add.reduceat(freedom, self._starts)
-        expected, chances = np.outer(degrees, degrees), np.ones(sums.shape)
-        # The tail is slow to work out, and a sum within one standard deviation of its mean is never kept.
-        notable = self._untried & (sums > expected + np.sqrt(2 * expected))
-        chances[notable] = chdtrc(expected[notable], sums[notable])
-        return chances
+    known = model.basis.interactions
+    slopes = model.slopes(matrix, outcome)
+    variances = slopes.score**2
+    if model.fit.equations.scale:
+        # Where events are rare, most residuals are tiny and alike in sign, and their squares mislead.
+        variances = (variances + outcome.weight * slopes.curvature) / 2
+    variances *= outcome.design_effect
+    pairs = _promising_pairs(shapes, values, slopes.score, variances, known)
+    triples = [triple for triple in linked_triples(known) if triple not in known][: SHORTLIST // 2]
+    if not pairs + triples:
+        return []
+    blocks = [shapes.interaction(*joint, size=SCREENED_FUNCTIONS) for joint in pairs + triples]
+    chances = _chances(Basis(model.basis.columns, blocks), values, model, matrix, slopes, variances)
+    n_columns = len(shapes.shapes)
+    level = FALSE_ENTRIES / max(n_columns * (n_columns - 1), 4)
+    return [blocks[index].columns for index in np.argsort(chances, kind="stable") if chances[index] < level]
 
 
-def linked_triples(pairs: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
+def linked_triples(pairs: list[Joint]) -> list[Joint]:
     """The triples that hold two of these pairs, those of the earlier pairs first."""
     triples = (tuple(sorted({*one, *other})) for one, other in combinations(pairs, 2))
     return list(dict.fromkeys(triple for triple in triples if len(triple) == 3))
+
+
+def _promising_pairs(
+    shapes: Shapes, values: np.ndarray, score: np.ndarray, variances: np.ndarray, known: list[Joint]
+) -> list[Joint]:
+    """Every pair at once, as if its products were independent of each other and of the model."""
+    positions = list(shapes.shapes)
+    coarse = [shapes.first(position, SCREENED_FUNCTIONS) for position in positions]
+    starts = np.cumsum([0, *(shape.margin.size for shape in coarse[:-1])])
+    is_line = np.concatenate([shape.roughness == 0 for shape in coarse])
+    freedom = np.concatenate([_freedom(shape) for shape in coarse])
+    sums = spreads = np.zeros((len(freedom), len(freedom)))
+    for span in spans(len(values), BLOCK_ROWS):
+        functions = np.hstack([shape.margin(values[span, shape.margin.column]) for shape in coarse])
+        sums = sums + (functions.T * score[span]) @ functions
+        spreads = spreads + (functions.T**2 * variances[span]) @ functions**2
+    squares = sums**2 / np.where(spreads > 0, spreads, np.inf)
+
+    def excess(counted: np.ndarray) -> np.ndarray:
+        """Wilson and Hilferty's normal score of each pair's χ²."""
+        totals = np.add.reduceat(np.add.reduceat(squares * np.outer(counted, counted), starts), starts, 1)
+        degrees = np.outer(*[np.add.reduceat(counted, starts)] * 2)
+        return (np.cbrt(totals / degrees) - 1 + 2 / (9 * degrees)) * np.sqrt(4.5 * degrees)
+
+    scores = np.triu(np.maximum(excess(freedom * is_line), excess(freedom)), 1)
+    for pair in known:
+        if len(pair) == 2 and set(pair) <= set(positions):
+            scores[positions.index(pair[0]), positions.index(pair[1])] = 0
+    best = np.argsort(-scores, axis=None, kind="stable")[:SHORTLIST]
+    firsts, seconds = np.unravel_index(best[scores.ravel()[best] > 0], scores.shape)
+    return [(positions[first], positions[second]) for first, second in zip(firsts, seconds, strict=True)]
+
+
+def _chances(
+    added: Basis,
+    values: np.ndarray,
+    model: Posterior,
+    matrix: BasisMatrix,
+    slopes: Slopes,
+    variances: np.ndarray,
+) -> np.ndarray:
+    """Each added block's p-value, for the part of its products that the model does not already hold."""
+    products = added.matrix(values)
+    overlap = sum(
+        matrix[span].T @ (block * slopes.curvature[span, None]) for span, block in products.blocks()
+    )
+    explained = model.fit.inverse @ overlap
+    spread = np.zeros((added.size, added.size))
+    for span, block in products.blocks():
+        left = (block - matrix[span] @ explained) * np.sqrt(variances[span, None])
+        spread += left.T @ left
+    sums = products.transposed_times(slopes.score)
+    pieces = zip(added.blocks, added.spans, strict=True)
+    return np.array([_chance(block, sums[span], spread[span, span]) for block, span in pieces])
+
+
+def _chance(block: Block, sums: np.ndarray, spread: np.ndarray) -> float:
+    """The smaller p-value of the product of the lines and of the whole surface."""
+    if not spread.trace() > 0:
+        return 1.0
+    is_line = block.penalties["product"] > 0
+    order = np.argsort(~is_line, kind="stable")
+    # The ridge passes over directions with next to no data, such as the one that centred levels lack.
+    ridged = spread[np.ix_(order, order)] + 1e-3 * spread.diagonal().mean() * np.eye(len(sums))
+    whitening = solve_triangular(np.linalg.cholesky(ridged), np.eye(len(sums)), lower=True)
+    squares = np.cumsum((whitening @ sums[order]) ** 2)
+    degrees = np.cumsum(np.einsum("ij,ij->i", whitening @ spread[np.ix_(order, order)], whitening))
+    tested = [is_line.sum() - 1, -1]
+    return float(chdtrc(np.maximum(degrees[tested], 1), squares[tested]).min())
 
 
 def _freedom(shape: Shape) -> np.ndarray:

@@ -1,13 +1,15 @@
-"""pyGAM's B-splines as polynomial tables, and the splines that suit one column of data."""
+"""B-splines as polynomial tables, and the splines that suit one column of data."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from scipy.interpolate import BSpline
 
 from gapsmooth.models.margins import Splines, Warp
 
-N_SPLINES = 24
+INTERVALS = 21
 MOST_POINTS = 1000
 # Unevenness is the Kullback-Leibler distance of a column's values from the uniform law on their range:
 # about 0.4 for a normal sample, 0.9 for an exponential one and 1.6 for a lognormal one.
@@ -16,34 +18,44 @@ EVEN_ENOUGH = 0.45
 LOPSIDED = 0.7
 
 
-@cache
-def spline_table(n_splines: int, order: int, periodic: bool) -> np.ndarray:
-    """pyGAM's basis as a `Splines` table. A polynomial is known from a few values, so this is exact."""
-    from pygam import s
+def polynomial_table(functions: Callable[[np.ndarray], np.ndarray], intervals: int, order: int) -> np.ndarray:
+    """A `Splines` table of functions on [0, 1] that are polynomials on equal intervals, and lines beyond.
 
-    intervals = n_splines if periodic else n_splines - order
-    term = s(0, n_splines=n_splines, spline_order=order, basis="cp" if periodic else "ps", edge_knots=[0, 1])
+    A polynomial is known from a few values, so this is exact.
+    """
 
     def pieces(starts: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        points = np.add.outer(starts, offsets).reshape(-1, 1) / intervals
-        values = term.build_columns(points).toarray().reshape(len(starts), len(offsets), n_splines)
-        return np.linalg.solve(np.vander(offsets, increasing=True), values)
+        values = functions(np.add.outer(starts, offsets).ravel() / intervals)
+        return np.linalg.solve(
+            np.vander(offsets, increasing=True), values.reshape(len(starts), len(offsets), -1)
+        )
 
-    table = np.zeros((intervals + 2, max(order + 1, 2), n_splines))
-    table[1:-1, : order + 1] = pieces(np.arange(intervals), (np.arange(order + 1) + 0.5) / (order + 1))
+    inner = pieces(np.arange(intervals), (np.arange(order + 1) + 0.5) / (order + 1))
+    table = np.zeros((intervals + 2, max(order + 1, 2), inner.shape[2]))
+    table[1:-1, : order + 1] = inner
     table[:1, :2] = pieces(np.array([0]), np.array([-1.0, -2.0]))
     table[-1:, :2] = pieces(np.array([intervals]), np.array([1.0, 2.0]))
     return table
 
 
 @cache
-def _standard_table() -> np.ndarray:
-    """Cubic P-splines as a constant, a line, and curves whose second-difference penalty is the identity."""
-    from pygam import s
+def bend_table(intervals: int) -> np.ndarray:
+    """Cubic splines as a constant, a line, and one bend for each knot.
 
-    roughness, curves = np.linalg.eigh(s(0, n_splines=N_SPLINES, lam=1).build_penalties().toarray())
-    flat = np.vander(np.linspace(-1, 1, N_SPLINES), 2, increasing=True)
-    return spline_table(N_SPLINES, 3, False) @ np.hstack([flat, curves[:, 2:] / np.sqrt(roughness[2:])])
+    A bend's coefficient is a second difference of the B-spline coefficients, which is proportional to the
+    curve's second derivative at that knot. So a P-spline's penalty is the identity on the bends.
+    """
+    size = intervals + 3
+    ramps = np.maximum(np.arange(size)[:, None] - np.arange(1, size - 1), 0.0)
+    flat = np.vander(np.linspace(-1, 1, size), 2, increasing=True)
+    ramps -= flat @ np.linalg.lstsq(flat, ramps)[0]
+    spline = BSpline(np.arange(-3, size + 1) / intervals, np.hstack([flat, ramps]), 3)
+
+    def continued(x: np.ndarray) -> np.ndarray:
+        inside = np.clip(x, 0, 1)
+        return spline(inside) + (x - inside)[:, None] * spline(inside, nu=1)
+
+    return polynomial_table(continued, intervals, 3)
 
 
 def natural_splines(column: int, observed: np.ndarray, n_curves: int) -> tuple[Splines, np.ndarray]:
@@ -56,7 +68,7 @@ def natural_splines(column: int, observed: np.ndarray, n_curves: int) -> tuple[S
     distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
     warp = _evening_warp(distinct)
     ends = distinct[[0, -1]] if warp is None else warp(distinct[[0, -1]])
-    splines = Splines(column, _standard_table(), ends[0], ends[1], warp)
+    splines = Splines(column, bend_table(INTERVALS), ends[0], ends[1], warp)
     # With many ties, evenly spaced ranks would miss the rarer values.
     if len(ordered) > MOST_POINTS:
         ordered = np.append(_spaced(ordered, MOST_POINTS), _spaced(distinct, MOST_POINTS // 20))
@@ -66,7 +78,7 @@ def natural_splines(column: int, observed: np.ndarray, n_curves: int) -> tuple[S
     variances, curves = np.linalg.eigh(moments[2:, 2:] - moments[2:, :2] @ trend)
     count = min(n_curves, len(distinct) - 2, int(np.count_nonzero(variances > 1e-10 * moments[2, 2])))
     variances, curves = variances[::-1][:count], curves[:, ::-1][:, :count]
-    matrix = np.zeros((N_SPLINES, count + 1))
+    matrix = np.zeros((splines.size, count + 1))
     matrix[:2, 0] = np.array([-moments[0, 1], 1]) / values[:, 1].std()
     matrix[2:, 1:] = curves / np.sqrt(variances)
     matrix[:2, 1:] = -trend @ matrix[2:, 1:]

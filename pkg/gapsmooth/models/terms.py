@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from gapsmooth.data.limits import check_limit
 from gapsmooth.errors import DataError
 from gapsmooth.models.basis import Block
 from gapsmooth.models.margins import Levels, Margin, Slope, Splines, observed_values
-from gapsmooth.models.splines import spline_table
+from gapsmooth.models.splines import polynomial_table
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class _Side:
 
 def term_blocks(terms: Any, features: Features) -> list[Block]:
     """A block for each term. The intercept is left out, because every basis has one."""
+    if find_spec("pygam") is None:
+        raise DataError(f"terms is {terms!r}. It takes pyGAM terms, and pyGAM is not installed.")
     from pygam.terms import Term, TermList
 
     listed = list(terms) if isinstance(terms, TermList | list | tuple) else [terms]
@@ -92,10 +95,19 @@ def _side(term: Any, features: Features, alone: bool) -> _Side:
     check_limit("coefficients", term.n_splines, f"Term {term!r}", "Use fewer splines.")
     low, high = sorted(getattr(term, "edge_knots_", (observed.min(), observed.max())))
     periodic = term.basis == "cp"
-    table = spline_table(term.n_splines, term.spline_order, periodic)
+    table = _spline_table(term.n_splines, term.spline_order, periodic)
     roughness, rotation, constant = _diagonalised(_penalty(term))
     splines = Splines(position, table @ rotation, low, high if high > low else low + 1, periodic=periodic)
     return _Side(splines, roughness, lam, "curve", constant)
+
+
+@cache
+def _spline_table(n_splines: int, order: int, periodic: bool) -> np.ndarray:
+    from pygam import s
+
+    term = s(0, n_splines=n_splines, spline_order=order, basis="cp" if periodic else "ps", edge_knots=[0, 1])
+    intervals = n_splines if periodic else n_splines - order
+    return polynomial_table(lambda x: term.build_columns(x[:, None]).toarray(), intervals, order)
 
 
 def _penalty(term: Any) -> np.ndarray:

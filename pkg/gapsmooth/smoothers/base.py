@@ -91,10 +91,10 @@ class Smoother(RegressorMixin, BaseEstimator):
         if y is None:
             raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         features = self._training_features(X)
-        target = _per_row(y, "y", len(features))
+        target = per_row(y, "y", len(features))
         weight = np.ones(len(features))
         if sample_weight is not None:
-            weight = _per_row(sample_weight, "sample_weight", len(features))
+            weight = per_row(sample_weight, "sample_weight", len(features))
             refuse_rows(pd.Series(weight, name="sample_weight"), weight < 0, "is negative", "Use 0 or more.")
         kept = weight > 0
         if kept.sum() < 2:
@@ -255,7 +255,7 @@ def _group_labels(groups: Any, n_rows: int) -> np.ndarray:
     return labels
 
 
-def _per_row(values: Any, name: str, n_rows: int) -> np.ndarray:
+def per_row(values: Any, name: str, n_rows: int) -> np.ndarray:
     """One finite number for each row of X."""
     if not (isinstance(values, np.ndarray) and values.dtype == float and values.ndim == 1):
         series = values if isinstance(values, pd.Series) else pd.Series(column_or_1d(values, warn=True))

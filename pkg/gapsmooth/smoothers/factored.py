@@ -3,16 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.blas import dtrmm
 
 from gapsmooth.data.limits import check_limit
-from gapsmooth.models.matrix import BasisMatrix
+from gapsmooth.models.matrix import FULL_LEVERAGE, BasisMatrix
 from gapsmooth.runtime.threads import serial_blas
 from gapsmooth.smoothers.folds import fold_of_groups, rows_by_fold
 from gapsmooth.smoothers.weights import Weights
-
-# Above this leverage, dividing by 1 - h would magnify rounding error.
-FULL_LEVERAGE = 1 - 1e-6
 
 
 @dataclass(frozen=True)
@@ -32,13 +28,7 @@ class Factors:
         return self.root @ (self.root.T @ self.training.transposed_times(self.weight[:, None] * values))
 
     def leverage(self) -> np.ndarray:
-        lengths = np.empty(len(self.weight))
-        lower = self.root.T
-        triangular = lower.shape[0] == lower.shape[1] and not np.triu(lower, 1).any()
-        for span, block in self.training.blocks():
-            whitened = dtrmm(1.0, lower, block.T, lower=True).T if triangular else block @ self.root
-            lengths[span] = np.einsum("ij,ij->i", whitened, whitened)
-        return self.weight * lengths
+        return self.weight * self.training.squared_lengths(self.root)
 
     def weight_rows(self, basis_rows: np.ndarray) -> np.ndarray:
         return self.training.times(self.root @ (basis_rows @ self.root).T).T * self.weight

@@ -1,0 +1,125 @@
+"""A whole fit: REML on the stated terms, then whatever more the residuals call for."""
+
+from itertools import combinations
+
+import numpy as np
+
+from gapsmooth.data.features import Features
+from gapsmooth.models.basis import Basis, Block
+from gapsmooth.models.building import Shapes
+from gapsmooth.models.fitting import Model, fit_model
+from gapsmooth.models.likelihood import Family
+from gapsmooth.models.matrix import BasisMatrix
+from gapsmooth.models.outcome import Outcome
+from gapsmooth.models.plan import Plan
+from gapsmooth.models.reml import ROWS_PER_TERM
+from gapsmooth.models.screening import called_for
+from gapsmooth.runtime.threads import serial_blas
+
+__all__ = ["Plan", "select_model", "tuned_model"]
+
+ROUNDS = 4
+MOST_SUBGROUP_PRODUCTS = 100
+
+
+def select_model(
+    features: Features,
+    outcome: Outcome,
+    family: Family,
+    plan: Plan | None = None,
+    shapes: Shapes | None = None,
+    n_jobs: int | None = 1,
+) -> Model:
+    """Choose the terms and their smoothing, and fit.
+
+    `shapes` saves working out the columns' functions again, and limits the model to the columns it holds.
+    """
+    plan, shapes = plan or Plan(), shapes or Shapes(features)
+    basis = plan.basis(features, shapes)
+    return tuned_model(
+        basis, features.values, outcome, family, plan, shapes if plan.terms is None else None, n_jobs
+    )[0]
+
+
+def tuned_model(
+    basis: Basis,
+    values: np.ndarray,
+    outcome: Outcome,
+    family: Family,
+    plan: Plan,
+    shapes: Shapes | None,
+    n_jobs: int | None,
+) -> tuple[Model, BasisMatrix]:
+    """The fit that sets out from `basis`, and its rows. Without `shapes` the basis stays as it is."""
+    with serial_blas():
+        search = _Search(basis, values, outcome, family, n_jobs, exact=plan.terms is not None)
+        if shapes is not None and search.model.scale > 0:
+            for _ in range(ROUNDS):
+                if not (plan.search and search.add_interactions(shapes)):
+                    break
+            if plan.cautious and plan.search:
+                search.add_subgroups(shapes)
+        model, matrix = search.model, search.matrix
+        if plan.cautious:
+            model = model.cautious(matrix, outcome)
+    return model, matrix
+
+
+class _Search:
+    """The current model, and the ways to widen it."""
+
+    def __init__(
+        self,
+        basis: Basis,
+        values: np.ndarray,
+        outcome: Outcome,
+        family: Family,
+        n_jobs: int | None,
+        exact: bool,
+    ) -> None:
+        self.values, self.outcome = values, outcome
+        self.n_rows = outcome.count
+        self.matrix = basis.matrix(values, n_jobs)
+        self.model = fit_model(basis, self.matrix, outcome, family, exact=exact)
+
+    def add_interactions(self, shapes: Shapes) -> bool:
+        known = self.model.basis.interactions
+        room = int(self.n_rows // ROWS_PER_TERM) - len(known)
+        if len(shapes.shapes) < 2 or room < 1:
+            return False
+        found = called_for(self.model, self.matrix, self.values, self.outcome, shapes)[:room]
+        # A triple brings the pairs within it.
+        wanted = dict.fromkeys(part for joint in found for part in (*combinations(joint, 2), joint))
+        return self._add([shapes.interaction(*joint) for joint in wanted if joint not in known])
+
+    def add_subgroups(self, shapes: Shapes) -> bool:
+        """Let each line differ a little between subgroups, so that no such difference is taken as known.
+
+        The products share one variance. Where they cannot all fit, the columns that matter most come first.
+        """
+        basis, fit = self.model.basis, self.model.fit
+        strength = dict.fromkeys(shapes.shapes, 1e-12)
+        for block, span in zip(basis.blocks, basis.spans, strict=True):
+            if len(block.columns) == 1 and block.columns[0] in strength:
+                own = self.model.coefficients[span]
+                strength[block.columns[0]] += own @ fit.equations.gram[span, span] @ own / fit.scale
+        pairs = [
+            pair
+            for pair in combinations(shapes.shapes, 2)
+            if pair not in basis.interactions and any(map(shapes.marks_subgroups, pair))
+        ]
+        pairs.sort(key=lambda pair: -strength[pair[0]] * strength[pair[1]])
+        blocks = [shapes.subgroup_product(*pair) for pair in pairs[:MOST_SUBGROUP_PRODUCTS]]
+        sizes = np.cumsum([block.size for block in blocks])
+        return self._add(blocks[: np.count_nonzero(sizes <= min(MOST_SUBGROUP_PRODUCTS, self.n_rows / 2))])
+
+    def _add(self, blocks: list[Block]) -> bool:
+        if blocks:
+            self._refit(self.model.basis.extended(blocks), self.model.fitted(self.matrix, self.outcome))
+        return bool(blocks)
+
+    def _refit(self, basis: Basis, guess: np.ndarray) -> None:
+        self.matrix = basis.matrix(self.values, self.matrix.n_jobs)
+        self.model = fit_model(
+            basis, self.matrix, self.outcome, self.model.family, None, self.model, guess=guess
+        )
