@@ -127,7 +127,7 @@ def test_separated_outcomes_give_finite_log_odds(cautious):
 def test_random_intercepts_are_those_of_a_mixed_model():
     rng, school = np.random.default_rng(3), np.arange(300) % 30
     y = ETA + rng.normal(size=30)[school] + rng.normal(0, 0.5, 300)
-    expected = sm.MixedLM(y, ROWS, school).fit(method="powell", xtol=1e-9, ftol=1e-12)
+    expected = sm.MixedLM(y, ROWS, school).fit()
     outcome = Outcome(y, np.ones(300), groups=school)
     model = fit_model(BASIS, BASIS.matrix(FEATURES.values), outcome, as_family(None), np.zeros(4), exact=True)
     assert_allclose(model.coefficients, expected.fe_params, atol=1e-3)

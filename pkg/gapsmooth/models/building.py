@@ -89,8 +89,8 @@ class Shapes:
             if shape.margin.warp is not None:
                 slope = Slope.standardised(position, observed_values(self.features.values[:, position]))
                 blocks.append(Block((slope,), {"line": np.ones(1)}))
-            shape = shape if n_curves is None else self.first(position, n_curves + 1)
             line = "line" if shape.margin.warp is None else "log line"
+            shape = shape if n_curves is None else self.first(position, n_curves + 1)
             penalties = {line: 1.0 * (shape.roughness == 0), "curve": shape.roughness}
             blocks.append(Block((shape.margin,), _used(penalties)))
         return blocks

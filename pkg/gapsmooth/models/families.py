@@ -21,8 +21,9 @@ def as_family(choice: object) -> Family:
     # statsmodels is slow to import, and least squares has no need of it.
     from gapsmooth.models import glm
 
-    family = glm.named(choice) if isinstance(choice, str) and choice in FAMILIES else None
-    family = family or glm.from_statsmodels(choice)
+    if isinstance(choice, str) and choice in FAMILIES:
+        return glm.named(choice)
+    family = glm.from_statsmodels(choice)
     if family is None:
         raise DataError(
             f"family is {choice!r}. Give one of {listing(FAMILIES, len(FAMILIES))}, "

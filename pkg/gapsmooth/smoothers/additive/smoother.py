@@ -220,8 +220,8 @@ class Additive(Smoother):
             return rows @ self.model_.bias_covariance() @ rows.T
 
     def frozen(self, copies: float = 1.0) -> "Additive":
-        tuning = {"basis": self.basis_, "smoothing": copies * self.fit_.smoothing}
-        return Additive(family=self.model_.family, **tuning, n_jobs=self.n_jobs)  # type: ignore[arg-type]
+        smoothing = copies * self.fit_.smoothing
+        return Additive(family=self.model_.family, basis=self.basis_, smoothing=smoothing, n_jobs=self.n_jobs)
 
     def stated_interactions(self, features: Features) -> list[tuple[Hashable, ...]]:
         if self.terms is None and self.basis is None and self._plan().interactions == ():
