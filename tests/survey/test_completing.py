@@ -49,7 +49,7 @@ def test_draws_keep_zeros_spread_and_the_total():
     assert drawn.isin(frame.y.dropna()).all()
     assert (drawn[GAP] == 0).mean() == pytest.approx((frame.full[GAP] == 0).mean(), abs=0.06)
     assert drawn[GAP].std() == pytest.approx(frame.full[GAP].std(), rel=0.12)
-    assert abs(drawn @ frame.w - float(fit.total())) < 0.01 * fit.total().se[0]
+    assert abs(drawn @ frame.w - float(fit.total())) < 0.05 * fit.total().se[0]
 
 
 @pytest.mark.parametrize("dtype", ["boolean", "Int64", "float64", "object"])

@@ -167,5 +167,5 @@ def test_the_naive_error_of_a_ratio_of_imputed_items_is_the_completed_files(meth
     frame = FRAME.assign(z=rng.lognormal(FRAME.a), psu=np.arange(len(FRAME)) % 8)
     frame["z"] = frame.z.mask(rng.random(len(frame)) < 0.4)
     design = gs.Design(frame, "w", clusters="psu").as_replicates(method)
-    fits = gs.impute(design, ["y", "z"], ["a", "b"], learner=gs.Linear(), n_jobs=1)
+    fits = gs.impute(design, ["y", "z"], ["a", "b"], learner=gs.Linear(), bounds=(None, None), n_jobs=1)
     assert_allclose(fits["y"].ratio("z").naive_se, design.with_frame(fits.completed()).ratio("y", "z").se)

@@ -1,67 +1,69 @@
-"""Imputed values drawn from their distribution, and balanced so that totals keep their value."""
+"""Imputed values drawn from their distribution, so that the file agrees with the fit's estimates."""
 
 import zlib
 
 import numpy as np
 
-from gapsmooth.runtime.compiling import compiled
+from gapsmooth.survey.balancing import Margin, balanced, cuts_of
 from gapsmooth.survey.item import ImputedItem
 from gapsmooth.survey.sample import DRAW_STREAM
 
-ROUNDS = 8
+QUARTILES = (0.25, 0.5, 0.75)
 
 
-def balanced_draws(item: ImputedItem) -> np.ndarray:
-    """A possible value of y for each nonrespondent.
+def balanced_draws(item: ImputedItem, start: np.ndarray | None = None) -> np.ndarray:
+    """A respondent's value for each nonrespondent, beginning from `start` if it is given.
 
-    Everyone gets one draw. A further draw replaces it only if that brings weighted totals (of y, or of
-    each level) closer to those of the imputed means, overall and in each cell of the planned domains.
-    Few are replaced, so the distribution stays.
+    The total and the distribution function come close to the fit's, overall and in each planned domain.
     """
     sample, answers = item.sample, item.sample.y[item.sample.donors]
     # Items that shared a stream would be drawn in step, and so look associated. Each takes its own from
     # the order of its answers, which no change of name or units moves.
     rng = sample.generator(DRAW_STREAM, zlib.crc32(np.argsort(answers, kind="stable").astype("<i8").data))
-    missing, levels = sample.missing, sample.levels
-    weight, means = sample.weight[missing], item.filled[missing]
-    if levels is not None:
-        means = item.level_probabilities(means)
-        cumulative = np.cumsum(np.maximum(means, 0), axis=1)
+    values, position = np.unique(answers, return_inverse=True)
+    missing = sample.missing
+    if sample.levels is not None:
+        cumulative = np.cumsum(np.maximum(item.level_probabilities(item.filled[missing]), 0), axis=1)
 
-    def draw() -> tuple[np.ndarray, np.ndarray]:
-        """Which total each draw adds to, and how much."""
-        if levels is None:
-            return np.zeros(len(weight), np.intp), answers[item.donor_weights.draw(rng)[missing]]
-        points = rng.random((len(weight), 1)) * cumulative[:, -1:]
-        return np.argmax(cumulative > points, axis=1), np.ones(len(weight))
+    def draw() -> np.ndarray:
+        if sample.levels is None:
+            return position[item.donor_weights.draw(rng)[missing]]
+        return np.argmax(cumulative > rng.random((len(cumulative), 1)) * cumulative[:, -1:], axis=1)
 
-    planned = np.column_stack([np.zeros(len(missing), np.intp), *sample.planned])[missing]
-    cell = np.unique(planned, axis=0, return_inverse=True)[1].ravel()
-    slots, amounts = draw()
-    gaps = np.zeros((cell.max() + 1, means.shape[1]))
-    np.add.at(gaps, (cell, slots), weight * amounts)
-    np.subtract.at(gaps, cell, weight[:, None] * means)
-    for _ in range(ROUNDS):
-        _keep_better(
-            rng.permutation(len(weight)), cell, weight, slots, amounts, *draw(), gaps, gaps.sum(axis=0)
-        )
-    return amounts if levels is None else levels[slots]
+    drawn = draw() if start is None else np.searchsorted((values[1:] + values[:-1]) / 2, start)
+    codings = [
+        [_margin(item, values, codes == code) for code in np.unique(codes[missing])]
+        for codes in (np.zeros(len(missing), dtype=np.intp), *sample.planned)
+    ]
+    return values[balanced(drawn, draw, values, sample.weight[missing], codings, sample.levels is None, rng)]
 
 
-@compiled
-def _keep_better(
-    order: np.ndarray, cell: np.ndarray, weight: np.ndarray, slots: np.ndarray, amounts: np.ndarray,
-    new_slots: np.ndarray, new_amounts: np.ndarray, gaps: np.ndarray, overall: np.ndarray,
-) -> None:  # fmt: skip
-    for row in order:
-        old, new, here = slots[row], new_slots[row], cell[row]
-        removed, added = weight[row] * amounts[row], weight[row] * new_amounts[row]
-        # Half the change in the squared gaps of the cell and of the whole sample.
-        change = added * (gaps[here, new] + overall[new]) - removed * (gaps[here, old] + overall[old])
-        change += (added - removed) ** 2 if old == new else added**2 + removed**2
-        if change < 0:
-            gaps[here, old] -= removed
-            gaps[here, new] += added
-            overall[old] -= removed
-            overall[new] += added
-            slots[row], amounts[row] = new, new_amounts[row]
+def _margin(item: ImputedItem, values: np.ndarray, inside: np.ndarray) -> Margin:
+    """The fit's estimates for a domain, less what its respondents supply."""
+    sample = item.sample
+    weight, gaps, donors = sample.weight, inside & sample.missing, inside & sample.donors
+    counts = np.zeros(len(values))
+    if weight[gaps].any():
+        found, estimated = item.distribution(np.flatnonzero(sample.eligible)[inside])
+        counts[np.searchsorted(values, found)] = estimated
+    supplied = np.bincount(np.searchsorted(values, sample.y[donors]), weight[donors], len(values))
+    cuts, size = cuts_of(counts), counts.sum() or 1.0
+    shares = np.clip(np.cumsum(counts)[cuts] / size, 0, 1)
+    squares = weight[inside] @ weight[inside] or 1.0
+    spread = counts @ (values - counts @ values / size) ** 2 / size
+    has_total = sample.levels is None and spread > 0
+    limits = np.tile([-np.inf, np.inf], (len(cuts), 1))
+    for share in QUARTILES if has_total else ():
+        at = np.searchsorted(shares, share - 1e-12)
+        limits[at, 0] = share * size
+        limits[at - 1 : at, 1] = np.minimum(limits[at - 1 : at, 1], share * size)
+    return Margin(
+        rows=np.flatnonzero(inside[sample.missing]),
+        cuts=cuts,
+        below=np.cumsum(counts - supplied)[cuts],
+        # No share is known more closely than to one row.
+        below_se=np.sqrt(squares * (shares * (1 - shares) + 1 / inside.sum())),
+        limits=limits - np.cumsum(supplied)[cuts, None],
+        total=weight[gaps] @ item.filled[gaps, 0],
+        total_se=np.sqrt(squares * spread) if has_total else np.inf,
+    )

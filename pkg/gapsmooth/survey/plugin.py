@@ -42,7 +42,7 @@ class PluginItem(ImputedItem):
             )
         super().__init__(sample, learner, None)
         self.factor = self._donor_counts(sample.weight) / sample.weight[sample.donors]
-        imputed = within_bounds(sample, self.predicted[:, 0])[:, None]
+        imputed = within_bounds(sample, self.predicted[sample.missing, 0])[:, None]
         self.filled = self.with_imputed(sample.y[:, None], imputed)
 
     def totals(self, domains: Domains) -> Totals:

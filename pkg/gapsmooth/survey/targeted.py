@@ -54,7 +54,11 @@ class TargetedItem(ImputedItem):
             imbalance[sample.donors] *= 1 - self.factor
             lent = self.weights.T @ imbalance / sample.weight[sample.donors]
             self.influence, self.weights = self.factor + self.targeted.slope * lent, None
-        imputed = fitted[sample.missing] if many_levels else within_bounds(sample, fitted[:, 0])[:, None]
+        imputed = (
+            fitted[sample.missing]
+            if many_levels
+            else within_bounds(sample, fitted[sample.missing, 0])[:, None]
+        )
         self.filled = self.with_imputed(self.outcomes_of(sample.y), imputed)
 
     def totals(self, domains: Domains) -> Totals:
