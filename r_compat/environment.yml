@@ -16,6 +16,8 @@ dependencies:
   - r-ranger=0.18.0
   - r-pls=2.9_0
   - r-haven=2.5.5
+  - r-dplyr=1.2.1
+  - r-srvyr=1.3.1
   - r-bit64=4.8.6
   - r-jsonlite=2.0.0
   - r-reticulate=1.46.0

@@ -34,6 +34,13 @@ MADE_IN_R = [
     "known(two, calfun = 'raking')",
     "known(one, bounds = c(0.5, 1.6))",
     "known(one, calfun = 'raking', bounds = c(0.5, 1.6))",
+    "known(trimWeights(two, upper = 100))",
+    "known(trimWeights(two, upper = 100), calfun = 'raking')",
+    "calibrate(trimWeights(two, upper = 100), ~0 + stype, types$Freq)",
+    "postStratify(trimWeights(two, upper = 100), ~stype, types)",
+    "srvyr::as_survey_design(apistrat, strata = stype, weights = pw)",
+    "srvyr::group_by(srvyr::as_survey(known(one)), stype)",
+    "srvyr::group_by(srvyr::as_survey_rep(srvyr::as_survey(one)), stype)",
     "as.svrepdesign(strat)",
     "as.svrepdesign(one, type = 'subbootstrap', mse = TRUE)",
     "as.svrepdesign(svydesign(~1, strata = ~stype, weights = ~pw, data = apistrat), 'Fay', fay.rho = 0.3)",
@@ -85,7 +92,11 @@ def test_the_designs_own_columns_are_named_and_none_is_added(R):
 
 @pytest.mark.parametrize(
     "code",
-    ["rake(one, list(~stype, ~sch.wide), list(types, wide))", "postStratify(known(one), ~sch.wide, wide)"],
+    [
+        "rake(one, list(~stype, ~sch.wide), list(types, wide))",
+        "rake(trimWeights(two, upper = 100), list(~stype, ~sch.wide), list(types, wide))",
+        "postStratify(known(one), ~sch.wide, wide)",
+    ],
 )
 def test_where_the_variance_is_defined_otherwise_the_weights_cross_with_a_warning(R, code):
     theirs = R(f"{PARTS}; {code}")
@@ -114,6 +125,7 @@ def test_the_rule_for_lone_psus_is_asked_of_r_and_read_from_it(R):
         ("known(one, calfun = 'logit', bounds = c(0.3, 3))", "logit"),
         ("known(one, sparse = TRUE)", "sparse"),
         ("trimWeights(known(one), upper = 45)", "trimWeights"),
+        ("trimWeights(known(trimWeights(two, upper = 100)), upper = 90)", "trimWeights"),
         ("svydesign(~1, fpc = ~I(1 / pw), data = apistrat, pps = 'brewer')", "brewer"),
         ("twophase(list(~1, ~1), subset = ~I(meals > 30), data = apisrs)", "twophase"),
     ],

@@ -42,5 +42,18 @@ sas <- data.frame(id = plain$id, income = c(0, 1234.5, tagged_na("R"), 99999), d
 write_xpt(sas, to("plain.xpt"))
 suppressWarnings(write_sas(sas, to("plain.sas7bdat")))
 
+grouped <- tibble::tibble(group = c(1, 1, 2), wait = as.difftime(c(1.5, NA, 30), units = "hours"))
+grouped <- dplyr::group_by(grouped, group)
+# Last, since as.character() defers its work only until the text is looked at.
+grouped$from_double <- as.character(c(1.5, NA, 0))
+grouped$from_integer <- as.character(c(1L, NA, 2L))
+saveRDS(grouped, to("grouped.rds"))
+
+spent <- data.frame(spent = hms::hms(c(3600, 1e5, NA, 2e5)), y = c(1, 3, 5, NA))
+write_sav(spent, to("times.sav"))
+write_xpt(spent, to("times.xpt"))
+day <- structure(c(18262, tagged_na("a"), NA, 2932896), class = "Date")
+write_dta(data.frame(day = day, y = spent$y), to("times.dta"))
+
 versions <- list(R = as.character(getRversion()), haven = as.character(packageVersion("haven")))
 jsonlite::write_json(list(versions = versions), "r_compat/recorded/files.json", auto_unbox = TRUE)

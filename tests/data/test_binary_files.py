@@ -49,11 +49,13 @@ def test_codes_can_be_kept_and_a_label_can_be_declared_missing():
     assert cells(gs.read(path, {"sex": "male"}).sex) == [None, "female", None, "female"]
 
 
-def test_an_undeclared_refusal_in_a_quantity_draws_a_warning(tmp_path):
+def test_an_undeclared_refusal_in_a_quantity_stops_its_use(tmp_path):
     frame = pd.DataFrame({"hours": [10.0, 35, 40, 77]})
     pyreadstat.write_sav(frame, tmp_path / "a.sav", variable_value_labels={"hours": {77: "Refused"}})
-    with pytest.warns(gs.GapsmoothWarning, match=r"77 \('Refused'\)"):
-        assert gs.read(tmp_path / "a.sav").hours.tolist() == [10, 35, 40, 77]
+    with pytest.raises(gs.DataError, match=r"77.*Refused"), pytest.warns(gs.GapsmoothWarning):
+        gs.Design(gs.read(tmp_path / "a.sav")).mean("hours")
+    assert cells(gs.read(tmp_path / "a.sav", ["Refused"]).hours) == [10, 35, 40, None]
+    assert gs.read(tmp_path / "a.sav", value_labels=False).hours.tolist() == [10, 35, 40, 77]
 
 
 def test_codes_that_share_a_label_stay_apart_and_in_order(tmp_path):
@@ -178,7 +180,7 @@ def test_a_sas_catalog_labels_its_formats_whatever_their_width():
         ("plain.sas7bdat", {"catalog": SAS / "formats.sas7bcat"}, "No variable has a format"),
         ("plain.sas7bdat", {"catalog": SAS / "absent.sas7bcat"}, "absent.sas7bcat"),
         ("labelled.sav", {"catalog": SAS / "formats.sas7bcat"}, "is for .sas7bdat"),
-        ("labelled.dta", {"skip_rows": [2]}, "--skip-row.* is for .csv"),
+        ("labelled.dta", {"skip_rows": [2]}, "--skip-row.* is for text"),
     ],
 )
 def test_an_option_that_would_do_nothing_is_refused(name, options, message):
@@ -200,3 +202,24 @@ def test_r_columns_from_scale_and_addna():
     frame = gs.read(FROM_R / "derived.rds")
     assert frame.scaled.tolist() == [-1, 0, 1]
     assert cells(frame.answer) == ["yes", None, "no"]
+
+
+def test_r_text_made_from_numbers_keeps_its_gaps_in_a_grouped_tibble():
+    frame = gs.read(FROM_R / "grouped.rds")
+    assert cells(frame.from_double) == ["1.5", None, "0"]
+    assert cells(frame.from_integer) == ["1", None, "2"]
+    assert cells(frame.wait) == [pd.Timedelta(hours=1.5), None, pd.Timedelta(hours=30)]
+
+
+@pytest.mark.parametrize("suffix", ["sav", "xpt"])
+def test_durations_pass_24_hours(suffix):
+    assert cells(gs.read(FROM_R / f"times.{suffix}").spent.dt.total_seconds()) == [3600, 1e5, None, 2e5]
+
+
+def test_a_stata_date_may_have_a_tagged_gap():
+    assert cells(gs.read(FROM_R / "times.dta").day) == [
+        pd.Timestamp("2020-01-01"),
+        None,
+        None,
+        pd.Timestamp("9999-12-31"),
+    ]

@@ -243,3 +243,65 @@ def test_a_stray_word_in_another_column_is_written_as_it_was(tmp_path, suffix):
     complete(tmp_path / "in.csv", tmp_path / f"out.{suffix}", {"y": 3})
     written = gs.read(tmp_path / f"out.{suffix}", text_columns="hours")
     assert (written.y.tolist(), written.hours.tolist()) == ([3, 4, 5], ["35", "refused", "7.5"])
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta", "parquet"])
+def test_durations_are_written_whole(tmp_path, suffix):
+    complete(FROM_R / "times.sav", tmp_path / f"out.{suffix}", {"spent": pd.Timedelta(hours=25)})
+    assert gs.read(tmp_path / f"out.{suffix}").spent.dt.total_seconds().tolist() == [3600, 1e5, 9e4, 2e5]
+
+
+def test_a_stata_date_keeps_its_tagged_gap_or_takes_a_date(tmp_path):
+    for fills, days in [({"y": 2}, [21915, "a", None]), ({"day": pd.Timestamp("1960-01-08")}, [21915, 7, 7])]:
+        complete(FROM_R / "times.dta", tmp_path / "out.dta", fills)
+        stored, meta = pyreadstat.read_dta(
+            tmp_path / "out.dta", user_missing=True, disable_datetime_conversion=True
+        )
+        assert (cells(stored.day)[:3], meta.original_variable_types["day"]) == (days, "%td")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("Age,age,y\n1,2,\n3,4,5\n", "'Age' and 'age'"), (f"x,y\n{'é' * 61},5\nb,\n", "120 bytes")],
+)
+def test_what_spss_would_lose_is_refused(tmp_path, content, message):
+    (tmp_path / "in.csv").write_text(content, encoding="utf-8")
+    options = {"text_columns": content.partition(",")[0]}
+    with pytest.raises(gs.DataError, match=message):
+        complete(tmp_path / "in.csv", tmp_path / "out.sav", {"y": 1}, **options)
+    expected = complete(tmp_path / "in.csv", tmp_path / "out.dta", {"y": 1}, **options)
+    assert cells(gs.read(tmp_path / "out.dta").iloc[:, 0]) == cells(expected.iloc[:, 0])
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta"])
+@pytest.mark.parametrize("length", [300, 3000])
+def test_long_text_may_have_gaps(tmp_path, suffix, length):
+    (tmp_path / "in.csv").write_text(f"x,y\n{'a' * length},5\n,6\nb,\n")
+    complete(tmp_path / "in.csv", tmp_path / f"out.{suffix}", {"y": 1})
+    assert cells(gs.read(tmp_path / f"out.{suffix}").x) == ["a" * length, None, "b"]
+
+
+def test_integers_stay_integers_beside_gaps(tmp_path):
+    (tmp_path / "in.csv").write_text("id,gappy,y,large\n1,,,3000000000\n2,7,5,1\n")
+    for source, name in [
+        ("in.csv", "a.parquet"),
+        ("in.csv", "a.dta"),
+        ("a.dta", "b.dta"),
+        ("a.dta", "b.sav"),
+    ]:
+        complete(tmp_path / source, tmp_path / name, {"y": 4.0} if source == "in.csv" else {})
+        assert gs.read(tmp_path / name).large.tolist() == [3e9, 1]
+    names = ["id", "gappy", "y"]
+    assert pyarrow.parquet.read_table(tmp_path / "a.parquet", columns=names).schema.types == [pa.int64()] * 3
+    types = pyreadstat.read_dta(tmp_path / "b.dta", usecols=names)[1].readstat_variable_types
+    assert set(types.values()) == {"int32"}
+    assert pyreadstat.read_sav(tmp_path / "b.sav")[1].original_variable_types["gappy"] == "F8.0"
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot be used as read")
+@pytest.mark.parametrize("suffix", OUTPUTS)
+def test_a_detection_limit_can_be_filled(tmp_path, suffix):
+    (tmp_path / "in.csv").write_text("x,y\na,<0.05\nb,0.5\n")
+    completed = pd.DataFrame({"y": [0.02, 0.5]})
+    write_completed(tmp_path / "in.csv", tmp_path / f"out.{suffix}", completed, {"y": [True, False]})
+    assert gs.read(tmp_path / f"out.{suffix}").y.tolist() == [0.02, 0.5]

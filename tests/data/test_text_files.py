@@ -1,3 +1,6 @@
+import bz2
+import gzip
+import lzma
 import pickle
 import warnings
 
@@ -9,6 +12,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import gapsmooth as gs
+from gapsmooth.data.detection import split_limits
 from gapsmooth.data.features import Features
 
 CLEAN = "id,région,age,income\n007,Île,34,1234.5\n008,Nord,51,\n009,Sud,29,-20.25\n"
@@ -105,7 +109,7 @@ AMBIGUOUS = {
         [1.5, np.nan, 2],
     ),
     "units": ("x,y\n,kg\na,1\nb,2\n", r"'kg' on line 2.*--skip-row 2", {"skip_rows": [2]}, [1, 2]),
-    "total": ("x,y\na,1\nb,2\nTotal,3\n", r"'Total' on line 4.*--last-row 3", {"last_row": 3}, [1, 2]),
+    "total": ("x,y\na,1\nb,2\nTotal,3\n", r"'Total' on line 4.*--skip-row 4", {"last_row": 3}, [1, 2]),
     "subtotals": (
         "x,y\na,1\nTotal,1\nb,2\nTotal,2\n",
         r"'Total' on line 5.*--skip-row",
@@ -114,11 +118,11 @@ AMBIGUOUS = {
     ),
     "bare total": (
         "x,y\na,1\nb,2\nc,4\nd,8\n,15\n",
-        r"'15' on line 6, the sum.*last_row=6",
+        r"sum of other rows stands on line 6.*--keep-totals",
         {"last_row": 6},
         [1, 2, 4, 8, 15],
     ),
-    "note": ("x,y\na,1\nb,2\nSource: INSEE,\n", r"line 4.*--last-row 3", {"last_row": 3}, [1, 2]),
+    "note": ("x,y\na,1\nb,2\nSource: INSEE,\n", r"line 4.*--skip-row 4", {"last_row": 3}, [1, 2]),
     "short row": ("x,y,z\na,1,u\nb,2\nc,3,v\n", r"Line 3 \('b,2'\) has 2 fields", {"skip_rows": 3}, [1, 3]),
     "long row": ("x,y\na,1\nb,2,5\nc,3\n", r"Line 3 \('b,2,5'\) has 3 fields", {"skip_rows": 3}, [1, 3]),
     "years as names": ("y,2020\n1,2\n", r"'2020'.*--header-row 1", {"header_row": 1}, [1]),
@@ -166,7 +170,7 @@ def test_an_ambiguous_file_is_refused_until_an_option_settles_it(read, case):
         (CLEAN, {"header_row": -1}, "line numbers"),
         (CLEAN, {"encoding": "klingon"}, "unknown"),
         (CLEAN, {"sheet": 2}, "--sheet.* is for .xlsx"),
-        (CLEAN, {"name": "table.docx"}, "extension"),
+        (b"PK\x03\x04\xff", {"name": "table.docx"}, "extension"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*cannot be used as read")
@@ -224,8 +228,9 @@ def test_missing_codes_match_any_spelling_and_only_their_column(read):
 
 def test_namibia_is_not_lost_silently(read):
     content = "country,y\nFR,1\nNA,2\n"
-    with pytest.warns(gs.GapsmoothWarning, match="Namibia"):
-        read(content)
+    with pytest.raises(gs.DataError, match="Namibia"), pytest.warns(gs.GapsmoothWarning):
+        gs.Design(read(content)).mean("y", by="country")
+    assert read(content, missing_codes=["NA"]).country.isna().tolist() == [False, True]
     assert read(content, text_columns=["country"]).country.tolist() == ["FR", "NA"]
 
 
@@ -293,9 +298,9 @@ def test_row_names_before_an_empty_last_column_shift_nothing(read):
     assert frame.x.tolist() == [30, 45] and frame.y.isna().all()
 
 
-def test_unquoted_row_names_are_read_with_notice(read):
-    with pytest.warns(gs.GapsmoothWarning, match="row name"):
-        assert_frame_equal(read(written_by_r("\t").replace('"', "")), ROW_NAMED)
+def test_unquoted_row_names_might_be_a_column_without_its_name(read):
+    with pytest.raises(gs.DataError, match="row names"):
+        read(written_by_r("\t").replace('"', ""))
 
 
 @pytest.mark.parametrize("content", ["id,y\n1,1,5\n2,2,5\n", "g;y\na;1;5\na;2;5\n"])
@@ -344,3 +349,57 @@ def test_a_stray_word_can_be_mended_in_the_frame(read):
 def test_a_row_that_may_be_no_data_stops_the_read(read, content):
     with pytest.raises(gs.DataError, match="--skip-row"):
         read(content)
+
+
+@pytest.mark.parametrize(("name", "pack"), [("csv.gz", gzip), ("CSV.BZ2", bz2), ("txt.xz", lzma)])
+def test_compressed_text_reads_as_the_text(read, name, pack):
+    packed = pack.compress(FRENCH.encode())
+    assert_frame_equal(read(packed, f"table.{name}"), EXPECTED)
+    with pytest.raises(gs.DataError, match="Is it whole"):
+        read(packed[:-9], f"table.{name}")
+
+
+@pytest.mark.parametrize("name", ["table.zip", "table.dat", "table"])
+def test_any_other_extension_is_text(tmp_path, name):
+    EXPECTED.to_csv(tmp_path / name, index=False)
+    assert_frame_equal(gs.read(tmp_path / name), EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (EXPECTED.to_string(index=False), {}),
+        (EXPECTED.to_string(), {}),
+        (EXPECTED.to_string(index=False, na_rep=""), {}),
+        (EXPECTED.to_csv(sep=" ", index=False), {}),
+        (EXPECTED.to_csv(sep=" ", index=False, na_rep=".").replace(" ", "   "), {}),
+        ("A survey of three people\n\n" + EXPECTED.to_string(index=False, na_rep=""), {"header_row": 3}),
+    ],
+)
+def test_columns_may_be_aligned_with_spaces(read, content, options):
+    assert_frame_equal(read(content, "table.txt", **options)[list(EXPECTED)], EXPECTED)
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot be used as read")
+@pytest.mark.parametrize(
+    "content", ["id,y\n1,< 0.05\n2,0.5\n3,\n4,>=9\n", "id;y\n1;<0,05\n2;0,5\n3;\n4;≥9\n"]
+)
+def test_a_detection_limit_follows_its_row_and_is_never_a_number_or_a_gap(read, content):
+    frame = read(content)
+    with pytest.raises(gs.DataError, match="detection limit") as refusal:
+        gs.Design(frame).mean("y")
+    assert "missing" not in str(refusal.value)
+    with pytest.raises(TypeError):
+        frame.y.mean()
+    moved = pickle.loads(pickle.dumps(frame[["id"]][::-1].merge(frame)))
+    for table in (moved, read(moved.to_csv(index=False)), moved.astype("string")):
+        numbers, limits = split_limits(table)
+        np.testing.assert_array_equal(numbers.y, [np.nan, np.nan, 0.5, np.nan])
+        assert limits["y"].low.tolist() == [9, -np.inf, -np.inf, -np.inf]
+        assert limits["y"].high.tolist() == [np.inf, np.inf, np.inf, 0.05]
+
+
+@pytest.mark.parametrize("cells", [["1", "2", ">2", ">2"], ["<100", ">=100"], ["<18", "18-64", "65+"]])
+def test_bands_are_not_detection_limits(read, cells):
+    frame = read("y,x\n" + "".join(f"{cell},u\n" for cell in cells))
+    assert frame.y.tolist() == cells and not split_limits(frame)[1]

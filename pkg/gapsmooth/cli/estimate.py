@@ -121,7 +121,7 @@ def estimate(
     y = list(dict.fromkeys(y))
     check_outputs(file, plot, report)
     if completed is not None:
-        check_output(completed, file)
+        check_output(completed, file, sampling.calibrate, sampling.joint_probabilities, reading.catalog)
     if plot is not None and len(y) > 1:
         raise DataError("--plot draws one item. For several, use --report.")
     frame = reading.read(file)

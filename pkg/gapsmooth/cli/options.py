@@ -68,6 +68,9 @@ class Reading:
     date_format: Annotated[str | None, Option(help="Such as %d/%m/%Y.")] = None
     value_labels: Annotated[bool, Option(help="Turn labelled codes into categories.")] = True
     catalog: Annotated[Path | None, Option(help="The .sas7bcat file of value labels.")] = None
+    keep_totals: Annotated[
+        bool, Option("--keep-totals", help="Take rows that look like totals or notes for data.")
+    ] = False
 
     def keywords(self) -> dict[str, Any]:
         """For `read` and `write_completed`."""
@@ -138,7 +141,9 @@ class Sampling:
                 if label != self.weights
             ]
         if self.joint_probabilities:
-            keywords["joint_probabilities"] = gs.read(self.joint_probabilities, header_row=0)
+            keywords["joint_probabilities"] = gs.read(
+                self.joint_probabilities, header_row=0, keep_totals=True
+            )
         design = gs.Design(frame, **keywords)
         if replicates:
             design = design.as_replicates(replicates, random_state=seed, **made)
@@ -153,7 +158,7 @@ def _known_totals(path: Path, frame: "pd.DataFrame") -> tuple[dict[str, Any], fl
     from gapsmooth.data.columns import numeric_values
     from gapsmooth.data.frames import get_column
 
-    table = gs.read(path, text_columns=["variable", "level"])
+    table = gs.read(path, text_columns=["variable", "level"], keep_totals=True)
     table["total"] = numeric_values(get_column(table, "total"))
     if table.duplicated(["variable", "level"]).any():
         raise DataError(f"{path} gives a variable and level twice. Keep one row for each.")

@@ -36,7 +36,9 @@ def read_limits(series: pd.Series) -> tuple[pd.Series, Limits] | None:
         return None
     bare = series.astype(object).mask(signed, text.str.replace(LIMIT_SIGN, "", regex=True).astype(object))
     values = pd.to_numeric(bare, errors="coerce").to_numpy(dtype=float, na_value=np.nan, copy=True)
-    if (np.isnan(values) & text.notna()).any() or not _is_measured(series, values[~signed]):
+    if (np.isnan(values) & text.notna()).any():
+        return None
+    if pd.api.types.infer_dtype(series) == "string" and not are_measurements(values[~signed]):
         return None
     below = text.str.match("[<≤]", na=False).to_numpy(dtype=bool)
     limits = Limits(np.where(signed & ~below, values, -np.inf), np.where(below, values, np.inf))
@@ -44,11 +46,10 @@ def read_limits(series: pd.Series) -> tuple[pd.Series, Limits] | None:
     return pd.Series(values, series.index, name=series.name), limits
 
 
-def _is_measured(series: pd.Series, numbers: np.ndarray) -> bool:
-    """Text such as "1", "2", ">2" names the bands of a count, which are categories."""
+def are_measurements(numbers: np.ndarray) -> bool:
+    """Beside a few small whole numbers, as in 1, 2, ">2", a sign names a band and not a limit."""
     distinct = np.unique(numbers[~np.isnan(numbers)])
-    is_text = pd.api.types.infer_dtype(series) == "string"
-    return not is_text or len(distinct) > MOST_CODES or bool((distinct % 1).any())
+    return len(distinct) > MOST_CODES or not np.isin(distinct, np.arange(100)).all()
 
 
 def split_limits(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[Hashable, Limits]]:

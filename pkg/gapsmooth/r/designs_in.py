@@ -118,8 +118,8 @@ def _calibrated(design: Design, step: Parts) -> Design:
                     return calibrated
     cause = "gave negative weights" if (after < 0).any() else "is neither linear nor raking"
     raise DataError(
-        f"This design's {kind}() {cause}; calfun='logit', variance=, trim= and bounds.const= cannot be "
-        f"carried over. {AS_REPLICATES}"
+        f"This design's {kind}() {cause}; calfun='logit', variance=, trim=, bounds.const= and weights "
+        f"trimmed after a calibration cannot be carried over. {AS_REPLICATES}"
     )
 
 

@@ -60,7 +60,7 @@ def read_long(
     Rows are joined by `identifier`, in any order, and observed cells are checked. `data` is the incomplete
     frame or its `Design`; without it, imputation 0 is taken. `options` are those of `gapsmooth.read`.
     """
-    long = as_frame(source) if is_frame(source) else read(source, **options)
+    long = as_frame(source) if is_frame(source) else read(source, **{"keep_totals": True} | options)
     column, labels = get_column(long, imputation), get_column(long, identifier)
     numbers = numeric_values(column)
     refuse_rows(

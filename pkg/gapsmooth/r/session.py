@@ -1,6 +1,7 @@
 """R inside this process. Nothing here may import numpy before R is loaded: see `start`."""
 
 import os
+import re
 import sys
 import threading
 from functools import cache
@@ -38,7 +39,9 @@ def _loaded() -> tuple[Installation, Any]:
         raise found.load_failure(str(found), error) from None
     functions = rinterface.evalr("new.env(parent = asNamespace('stats'))")
     for script in (files("gapsmooth.r") / "scripts").iterdir():
-        rinterface.baseenv["eval"](rinterface.parse(script.read_text(encoding="utf-8")), functions)
+        # Editors and file managers leave backups and hidden files about.
+        if re.fullmatch(r"\w+\.R", script.name):
+            rinterface.baseenv["eval"](rinterface.parse(script.read_text(encoding="utf-8")), functions)
     return found, functions
 
 

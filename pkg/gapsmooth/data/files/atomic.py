@@ -9,9 +9,11 @@ from pathlib import Path
 
 from gapsmooth.errors import DataError
 
+FilePath = str | os.PathLike[str]
 
-def check_destination(path: str | os.PathLike[str], source: str | os.PathLike[str] | None = None) -> None:
-    """Refuse a path that cannot be written, or that is the input file under any name."""
+
+def check_destination(path: FilePath, *inputs: FilePath | None) -> None:
+    """Refuse a path that cannot be written, or that is an input file under any name."""
     try:
         target = Path(os.path.realpath(Path(path).expanduser()))
         if target.exists() and not target.is_file():
@@ -20,9 +22,9 @@ def check_destination(path: str | os.PathLike[str], source: str | os.PathLike[st
             raise DataError(
                 f"Cannot write {path}: the folder {target.parent} does not exist. Create it first."
             )
-        original = Path(source or "").expanduser()
-        if target.exists() and original.exists() and target.samefile(original):
-            raise DataError(f"Cannot write {path}: it is the input file. Choose another name.")
+        for original in (Path(each).expanduser() for each in inputs if each):
+            if target.exists() and original.exists() and target.samefile(original):
+                raise DataError(f"Cannot write {path}: it is an input file. Choose another name.")
         if not all(os.access(each, os.W_OK) for each in (target, target.parent) if each.exists()):
             raise DataError(f"Cannot write {path}: it or its folder is read-only. Choose another place.")
     except OSError as error:
@@ -30,7 +32,7 @@ def check_destination(path: str | os.PathLike[str], source: str | os.PathLike[st
 
 
 @contextmanager
-def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+def atomic_path(path: FilePath) -> Iterator[Path]:
     """A scratch path of the same name, which replaces `path` if the block ends without an exception."""
     target = Path(os.path.realpath(Path(path).expanduser()))
     try:

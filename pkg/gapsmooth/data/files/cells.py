@@ -2,7 +2,6 @@
 
 import string
 import unicodedata
-import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,14 +11,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapsmooth.data.columns import MOST_CODES
+from gapsmooth.data.columns import is_mostly_distinct, is_numeric_text
+from gapsmooth.data.detection import LIMIT_SIGN, are_measurements
 from gapsmooth.data.files import numbers
 from gapsmooth.data.files.dates import ISO, read_dates
-from gapsmooth.data.files.layout import Grid, refuse_footer, refuse_sums, report_unread
+from gapsmooth.data.files.layout import Grid
+from gapsmooth.data.files.numbers import LIKE_A_NUMBER, matches
 from gapsmooth.data.files.options import Options, option
+from gapsmooth.data.files.source import is_whole
 from gapsmooth.data.missing_codes import without_codes
-from gapsmooth.data.unread import with_unread
-from gapsmooth.errors import DataError, GapsmoothWarning
+from gapsmooth.data.unread import unread_reason, with_unread
+from gapsmooth.errors import DataError, caution
 
 MISSING = ["", "NA", ".", "NaN", "nan", "#N/A", "<NA>", "NULL", r"\N"]
 # Among words these can be answers.
@@ -27,7 +29,6 @@ MISSING_NUMBER = [
     *("N/A", "n/a", "na", "n.a.", "NAN", "-nan", "NaT", "null", "None", "#NULL!", ".."),
     *(f".{letter}" for letter in string.ascii_letters + "_"),
 ]
-MOST_LEVELS_COMPARED = 1_000
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Spelling:
     percents: set[Hashable] = field(default_factory=set)
 
     def spell(self, label: Hashable, value: Any) -> str:
-        if pd.isna(value):
+        if pd.isna(value) is True:
             return ""
         if isinstance(value, bool | np.bool_):
             return "TRUE" if value else "FALSE"
@@ -55,10 +56,8 @@ class Spelling:
 def typed_frame(grid: Grid, options: Options, usual_mark: str | None) -> tuple[pd.DataFrame, Spelling]:
     """`usual_mark` is the decimal mark that files of this kind tend to have."""
     options.check_labels(grid.columns)
-    if options.last_row is None:
-        refuse_footer(grid)
     present = {
-        label: _without(text, [*MISSING, *MISSING_NUMBER, *_words(options.codes_of(label))])
+        label: _without(text, [*MISSING, *MISSING_NUMBER, *map(str, options.codes_of(label))])
         for label, text in grid.columns.items()
         if label not in options.text_columns
     }
@@ -80,14 +79,19 @@ def typed_frame(grid: Grid, options: Options, usual_mark: str | None) -> tuple[p
             series = _read_text(label, text, codes)
         columns[label] = without_codes(series, codes)
     frame = pd.DataFrame(columns, copy=False)
-    if options.last_row is None:
-        refuse_sums(grid, frame)
-    report_unread(frame, list(numeric))
+    options.check_rows(frame, grid.lines, grid.unit)
+    _refuse_rows_of_words(frame, numeric)
     return frame, spelling
 
 
-def _words(codes: list[Any]) -> list[str]:
-    return [code for code in codes if isinstance(code, str)]
+def _refuse_rows_of_words(frame: pd.DataFrame, numeric: dict[str, pa.Array]) -> None:
+    """Units, a repeated header or a note; or the label of a last row that sums up the others."""
+    reasons = {label: reason for label in numeric if (reason := unread_reason(frame[label]))}
+    has_number = bool(reasons) and np.any([matches(text, LIKE_A_NUMBER) for text in numeric.values()], axis=0)
+    for label, reason in reasons.items():
+        words = matches(numeric[label], ".") & ~matches(numeric[label], LIKE_A_NUMBER)
+        if (len(numeric) > 1 and (words & ~has_number).any()) or (label == frame.columns[0] and words[-1]):
+            raise DataError(f"{reason} If a row is no data, leave it out with {option('skip_rows')}.")
 
 
 def _without(text: pa.Array, words: list[str]) -> pa.Array:
@@ -96,23 +100,15 @@ def _without(text: pa.Array, words: list[str]) -> pa.Array:
 
 
 def _is_numeric(text: pa.Array) -> bool:
-    """Whether the column is meant to hold numbers, though some cells may not."""
-    if numbers.has_identifier(text) and numbers.all_match(text, "^[^.,]*$"):
-        return False
-    if any(numbers.plain_numbers(text, mark) is not None for mark in ".,"):
+    if any(numbers.plain_numbers(text, mark) is not None for mark in ".,") and not numbers.may_be_names(text):
         return True
     levels, counts = pc.value_counts(text.drop_null()).flatten()
-    counts = counts.to_numpy()
-    if not numbers.matches(levels, r"^\W*\d").any():
+    if not matches(levels, LIKE_A_NUMBER).any():
         return False
-    values = np.fmax(*(numbers.written_numbers(levels, mark) for mark in ".,"))
-    is_number = ~np.isnan(values)
-    n_numbers, n_words = is_number.sum(), (~is_number).sum()
-    if n_words == 0:
-        return True
-    # A few small codes beside words that recur, as in 1, 2, 3, "4 or more", are categories.
-    are_codes = n_numbers <= MOST_CODES and np.isin(values[is_number], np.arange(100)).all()
-    return bool(n_numbers > n_words and not (are_codes and counts[~is_number].min() > 1))
+    values = np.fmax(*(numbers.written_numbers(numbers.unsigned(levels), mark) for mark in ".,"))
+    if not are_measurements(values[~(signed := matches(levels, LIMIT_SIGN))]):
+        values[signed] = np.nan
+    return is_numeric_text(levels.to_pylist(), counts.to_numpy(), values)
 
 
 def _decimal_mark(grid: Grid, numeric: dict[str, pa.Array], usual_mark: str | None) -> str | None:
@@ -123,8 +119,8 @@ def _decimal_mark(grid: Grid, numeric: dict[str, pa.Array], usual_mark: str | No
     for label, text in numeric.items():
         row, marks = numbers.first_marked(text)
         if len(marks) == 1:
-            settled.setdefault(marks.pop(), grid.cell(label, row))
-        elif row >= 0:
+            settled.setdefault(marks, grid.cell(label, row))
+        elif marks:
             unsettled.setdefault("." if "." in text[row].as_py() else ",", grid.cell(label, row))
     # "1,2" between commas may be a list of answers, and a workbook's real numbers have points.
     if "," in settled and (expects_point or "." in settled):
@@ -147,49 +143,53 @@ def _decimal_mark(grid: Grid, numeric: dict[str, pa.Array], usual_mark: str | No
 
 
 def _read_numbers(grid: Grid, label: str, text: pa.Array, spelling: Spelling) -> pd.Series:
-    values = numbers.numbers_under(text, spelling.mark or ".")
-    faulty = np.isnan(values) & text.is_valid().to_numpy(zero_copy_only=False)
-    if len(stray := np.flatnonzero(faulty)):
-        row, line = int(stray[0]), int(grid.lines[stray[0]])
-        more = f" (and {len(stray) - 1:,} more cells)" if len(stray) > 1 else ""
-        remedy = f"Correct it, declare it in {option('missing_codes')}"
-        if numbers.matches(text[row : row + 1], r"^-?\d[\d.,]*$")[0]:
-            remedy = (
-                f"The decimal mark is {spelling.mark or '.'!r}. Correct the cell, set {option('decimal')}"
-            )
-        elif row == 0:
-            remedy += (
-                f", leave out a row of units with {option('skip_rows', [line])}, move {option('header_row')}"
-            )
-        reason = (
-            f"{grid.cell(label, row)}{more}, among numbers. {remedy}, or read the column as categories with "
-            f"{option('text_columns', [label])}."
-        )
-        return with_unread(pd.Series(values), text.to_pandas(), faulty, reason)
+    mark = spelling.mark or "."
+    values = numbers.numbers_under(text, mark)
+    if np.isnan(values).sum() > text.null_count:
+        return _with_words(grid, label, text, mark)
     if numbers.is_percent(text[:200]):
         spelling.percents.add(label)
-    whole = bool((np.abs(values) < 2**53).all() and (values == np.trunc(values)).all())
-    return pd.Series(values.astype(np.int64) if whole else np.array(values), copy=False)
+    series = pd.Series(values)
+    return series.astype(np.int64) if not text.null_count and is_whole(series) else series
+
+
+def _with_words(grid: Grid, label: str, text: pa.Array, mark: str) -> pd.Series:
+    """Numbers, among which stray words and detection limits stay text."""
+    values, texts = pd.Series(numbers.numbers_under(numbers.unsigned(text), mark)), text.to_pandas()
+    stray, signed = values.isna() & texts.notna(), matches(text, LIMIT_SIGN)
+    row = int(stray.argmax())
+    if not stray.any():
+        row, texts = int(signed.argmax()), texts.str[0] + values.map("{:.15g}".format)
+        remedy = "It is a detection limit: impute beyond it with multiple_impute (gapsmooth impute)"
+    elif matches(numbers.unsigned(text[row : row + 1]), r"^-?\d[\d.,]*$")[0]:
+        remedy = f"The decimal mark is {mark!r}. Correct the cell, set {option('decimal')}"
+    else:
+        remedy = f"Correct it (write a detection limit like <0.05), declare it in {option('missing_codes')}"
+        if row == 0:
+            remedy += f", leave out a row of units with {option('skip_rows', [int(grid.lines[0])])}"
+    reason = (
+        f"{grid.cell(label, row)}, among numbers. {remedy}, or read the column as categories with "
+        f"{option('text_columns', [label])}."
+    )
+    return with_unread(values, texts, stray.to_numpy() | signed, reason)
 
 
 def _read_text(label: str, text: pa.Array, codes: list[Any]) -> pd.Series:
-    has_na = "NA" not in codes and pc.index(text, "NA").as_py() >= 0
     encoded = _without(text, MISSING).dictionary_encode()
-    levels = encoded.dictionary
-    if not pc.all(pc.string_is_ascii(levels)).as_py():
-        # A no-break space, or an accent stored as a character of its own, would split a category in two.
-        levels = pc.replace_substring(levels, "\N{NO-BREAK SPACE}", " ")
-        levels = pa.array([unicodedata.normalize("NFC", level) for level in levels.to_pylist()], levels.type)
-    if has_na and numbers.all_match(levels, "^[A-Z]{2}$"):
-        warnings.warn(
-            f"Column {label!r} has NA among two-letter codes; it was read as missing. If it is a code, "
-            f"as for Namibia, use {option('text_columns', [label])}.",
-            GapsmoothWarning,
-            stacklevel=2,
+    # A no-break space, or an accent stored as a character of its own, would split a category in two.
+    levels = pc.replace_substring(encoded.dictionary, "\N{NO-BREAK SPACE}", " ").to_pylist()
+    levels = pa.array([unicodedata.normalize("NFC", level) for level in levels], text.type)
+    series = levels.take(encoded.indices).to_pandas()
+    is_na = np.asarray(pc.equal(text, "NA"))
+    if is_na.any() and "NA" not in codes and numbers.all_match(levels, "^[A-Z]{2}$"):
+        reason = (
+            f"Column {label!r} has NA among two-letter codes. If it is one, as for Namibia, use "
+            f"{option('text_columns', [label])}; if it is missing, declare it in {option('missing_codes')}."
         )
-    if len(levels) <= min(MOST_LEVELS_COMPARED, len(text) * 0.8):
+        return with_unread(series, text.to_pandas(), is_na, reason)
+    if not is_mostly_distinct(len(levels), len(text)):
         _warn_of_respellings(label, levels.to_pylist())
-    return levels.take(encoded.indices).to_pandas()
+    return series
 
 
 def _warn_of_respellings(label: str, levels: list[str]) -> None:
@@ -197,10 +197,7 @@ def _warn_of_respellings(label: str, levels: list[str]) -> None:
     for level in levels:
         first = seen.setdefault(unicodedata.normalize("NFKC", level).casefold().rstrip("."), level)
         if first != level:
-            warnings.warn(
-                f"Column {label!r} has both {first!r} and {level!r}, which count as different categories. "
-                "If they are one, spell them alike.",
-                GapsmoothWarning,
-                stacklevel=2,
+            caution(
+                f"Column {label!r} has {first!r} and {level!r}. If they are one category, spell them alike."
             )
             return

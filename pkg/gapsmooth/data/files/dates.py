@@ -45,25 +45,19 @@ def read_dates(
     )
     dates, chosen = readings[0]
     series = pd.Series(dates.array.take(codes, allow_fill=True))
-
-    def unread(faulty_levels: pd.Series, cause: str) -> tuple[pd.Series, str]:
-        faulty = np.append(faulty_levels, False)[codes]
-        reason = f"{grid.cell(label, int(faulty.argmax()))}, {cause}."
-        return with_unread(series, text.to_pandas(), faulty, reason), chosen
-
-    if dates.isna().any():
-        return unread(
-            dates.isna(),
-            f"which is not a date. Correct it, or use {option('date_format')}, "
-            f"{option('missing_codes')} or {option('text_columns', [label])}",
-        )
+    faulty = dates.isna()
+    remedy = f"{option('date_format')}, {option('missing_codes')} or {option('text_columns', [label])}"
+    cause = f"which is not a date. Correct it, or use {remedy}"
     for other, form in readings[1:]:
         if other.notna().all() and not other.equals(dates):
-            return unread(
-                other != dates,
-                f"where the day or the month could come first. "
-                f"Use {option('date_format', chosen)} or {form!r}",
-            )
+            faulty = other != dates
+            either = f"{option('date_format', chosen)} or {form!r}"
+            cause = f"where the day or the month could come first. Use {either}"
+    if faulty.any():
+        rows = np.append(faulty, False)[codes]
+        series = with_unread(
+            series, text.to_pandas(), rows, f"{grid.cell(label, int(rows.argmax()))}, {cause}."
+        )
     return series, chosen
 
 

@@ -1,7 +1,6 @@
 """Reading CSV and TSV files."""
 
 import re
-import warnings
 from collections import Counter
 from functools import partial
 from itertools import islice
@@ -13,12 +12,12 @@ import pyarrow.csv
 
 from gapsmooth.data.files.cells import typed_frame
 from gapsmooth.data.files.delimited_writing import patch_text
-from gapsmooth.data.files.layout import HEAD_ROWS, find_header, is_wanted, make_grid
+from gapsmooth.data.files.layout import HEAD_ROWS, find_header, make_grid
 from gapsmooth.data.files.options import Options, option
 from gapsmooth.data.files.source import Source, readable_as
 from gapsmooth.data.files.text import QUOTED, Text, decode
 from gapsmooth.data.limits import check_limit
-from gapsmooth.errors import DataError, GapsmoothWarning
+from gapsmooth.errors import DataError
 
 USUAL_MARKS = {",": ".", ";": ","}
 BLOCK_BYTES = 1 << 23
@@ -28,8 +27,10 @@ def read_delimited(path: Path, options: Options) -> Source:
     text = decode(path, options)
     head = dict(islice(text.records(), (options.header_row or 0) + HEAD_ROWS))
     header_line, names = find_header(head, options, "line")
-    body = {line: row for line, row in head.items() if line > header_line and any(row)}
-    row_names = _has_row_names(text, names, body, options)
+    body = {
+        line: row for line, row in head.items() if line > header_line and any(row) and options.wants(line)
+    }
+    row_names = _has_row_names(text, names, body)
     names = [""] * row_names + names
     n_names = len(names)
     while n_names and not names[n_names - 1]:
@@ -45,34 +46,19 @@ def read_delimited(path: Path, options: Options) -> Source:
         raise DataError(f"Some rows have more values than line {header_line} has names. Name every column.")
     frame, spelling = typed_frame(grid, options, usual_mark=USUAL_MARKS.get(text.separator))
     spelling.mark = spelling.mark or USUAL_MARKS.get(text.separator, ".")
-    return Source(
-        frame, partial(patch_text, text, grid, spelling, starts, header_line, width - row_names, width)
-    )
+    return Source(frame, partial(patch_text, text, grid, spelling, starts, width, row_names))
 
 
-def _has_row_names(text: Text, names: list[str], body: dict[int, list[str]], options: Options) -> bool:
-    """Whether each row starts with a name of its own that the header skips, as R's write.table has it."""
-    lines = np.array(list(body), dtype=int)
-    rows = [body[line] for line in lines[is_wanted(lines, options)]]
+def _has_row_names(text: Text, names: list[str], body: dict[int, list[str]]) -> bool:
+    """Whether each row starts with a quoted name that the header skips, as R's write.table has it."""
+    rows = list(body.values())
     if not (names and all(names)) or {len(row) for row in rows} != {len(names) + 1}:
         return False
-    if len({row[0] for row in rows} - {""}) < len(rows):
-        return False
-    first = next(islice(text.lines(), lines[0] - 1, None))
+    first = next(islice(text.lines(), min(body) - 1, None))
     if not any(row[-1].strip() for row in rows):
         # A separator may just end each line. Only R quotes its row numbers and leaves other numbers bare.
         return bool(re.match(rf'"1".*{re.escape(text.separator)}-?\d', first))
-    if first.startswith('"'):
-        return True
-    if text.separator == ",":
-        return False  # Unquoted decimal commas look the same.
-    warnings.warn(
-        f"Each row has one field more than the header, so the first ({rows[0][0]!r} on line {lines[0]}) was "
-        "taken for a row name, as R writes them. If the last column lacks its name instead, add it.",
-        GapsmoothWarning,
-        stacklevel=2,
-    )
-    return True
+    return first.startswith('"') and len({row[0] for row in rows} - {""}) == len(rows)
 
 
 def _split(
@@ -112,19 +98,16 @@ def _split(
     if len(table) + len(ragged) != n_lines:
         # Some record spans lines. So does a stray quotation mark, which would swallow the rows after it.
         starts = np.array([line for line, _ in text.records(strict=True)])
-    in_table = is_wanted(starts, options) & (starts > header_line)
+    in_table = options.wants(starts) & (starts > header_line)
     for record, count in ragged.items():
         if count and in_table[record]:
-            raise DataError(_ragged_message(text, int(starts[record]), count, width))
+            line = int(starts[record])
+            shown = next(islice(text.lines(), line - 1, None)).strip()[:60]
+            raise DataError(
+                f"Line {line} ({shown!r}) has {count} fields, not {width}, split at {separator!r}. Correct "
+                f"it, name any row names in the header, or use {option('skip_rows', [line])}, "
+                f"{option('last_row', line - 1)}, {option('separator')} or {option('header_row')}."
+            )
     lines = np.delete(starts, list(ragged))
     first = int(np.searchsorted(lines, header_line, side="right"))
     return [column.combine_chunks()[first:] for column in table.columns], lines[first:], starts
-
-
-def _ragged_message(text: Text, line: int, count: int, width: int) -> str:
-    shown = next(islice(text.lines(), line - 1, None)).strip()[:60]
-    return (
-        f"Line {line} ({shown!r}) has {count} field{'s' * (count > 1)} where the table has {width}, split at "
-        f"{text.separator!r}. Correct it, drop it with {option('skip_rows', [line])}, end the table "
-        f"with {option('last_row', line - 1)}, or set {option('separator')} or {option('header_row')}."
-    )

@@ -1,7 +1,6 @@
 """Writing CSV and TSV files: a copy of one with its gaps filled, or a new one."""
 
 import re
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +8,9 @@ import pandas as pd
 
 from gapsmooth.data.files.cells import Spelling
 from gapsmooth.data.files.layout import Grid
-from gapsmooth.data.files.source import Changes
+from gapsmooth.data.files.source import Changes, is_whole
 from gapsmooth.data.files.text import QUOTED, Text
-from gapsmooth.errors import GapsmoothWarning
+from gapsmooth.errors import caution
 
 _FORMULA = r"\s*(?:[=@]|[-+].*[(|!])"
 
@@ -21,9 +20,8 @@ def patch_text(
     grid: Grid,
     spelling: Spelling,
     starts: np.ndarray,
-    header_line: int,
-    header_width: int,
     width: int,
+    row_names: bool,
     path: Path,
     changes: Changes,
 ) -> None:
@@ -42,11 +40,9 @@ def patch_text(
     ends = np.full(len(grid.lines), "", dtype=object)
     for label, column in changes.added.items():
         codes, levels = column.factorize(use_na_sentinel=False)
-        ends += np.array(
-            [separator + quoted(spelling.spell(label, level)) for level in levels], dtype=object
-        )[codes]
+        ends += np.array([separator + quoted(spelling.spell(label, each)) for each in levels], object)[codes]
     endings = dict(zip(grid.lines.tolist(), ends, strict=True))
-    endings[header_line] = "".join(separator + quoted(str(label)) for label in changes.added)
+    endings[grid.header_line] = "".join(separator + quoted(str(label)) for label in changes.added)
     lines = list(text.lines())
     with path.open("w", encoding=text.encoding, newline="") as file:
         file.write(text.byte_order_mark)
@@ -55,8 +51,8 @@ def patch_text(
             if line in endings:
                 body = record.rstrip("\r\n")
                 line_end = record[len(body) :]
-                if line in edits or line == header_line:
-                    size = header_width if line == header_line else width
+                if line in edits or line == grid.header_line:
+                    size = width - (row_names and line == grid.header_line)
                     fields = [*field.findall(separator + body), *[""] * size][:size]
                     for position, value in edits.get(line, {}).items():
                         fields[position] = value
@@ -70,11 +66,7 @@ def write_text(frame: pd.DataFrame, path: Path, separator: str) -> None:
     for label, series in frame.items():
         if series.dtype.kind == "b":
             series = series.map({True: "TRUE", False: "FALSE"})
-        elif (
-            series.dtype.kind == "f"
-            and (series.dropna().abs() < 2**53).all()
-            and (series.dropna() % 1 == 0).all()
-        ):
+        elif is_whole(series):
             series = series.astype("Int64")
         elif series.dtype.kind not in "iufmM":
             series = _inert(series.astype("string"), f"Column {label!r}")
@@ -87,10 +79,8 @@ def _inert(text: pd.Series, subject: str) -> pd.Series:
     """CSV has no types, so only an apostrophe keeps a spreadsheet program from running text as a formula."""
     formulas = text.str.match(_FORMULA, na=False)
     if formulas.any():
-        warnings.warn(
+        caution(
             f"{subject} has text that a spreadsheet would run as a formula, such as "
-            f"{text[formulas].iloc[0]!r}. An apostrophe was put before it; xlsx and parquet need none.",
-            GapsmoothWarning,
-            stacklevel=2,
+            f"{text[formulas].iloc[0]!r}. An apostrophe was put before it; xlsx and parquet need none."
         )
     return text.mask(formulas, "'" + text)

@@ -1,7 +1,7 @@
 """Writing Stata and SPSS files, with the source's codes and labels."""
 
 import string
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,21 +10,28 @@ import numpy as np
 import pandas as pd
 
 from gapsmooth.data.files.labelled import declared_missing
-from gapsmooth.data.files.source import Changes, Source, Variable, library
+from gapsmooth.data.files.source import Changes, Source, Variable, library, with_filled
 from gapsmooth.errors import DataError
 
 
-def write_labelled(
-    source: Source, changes: Changes, frame: pd.DataFrame, path: Path, same_format: bool
-) -> None:
+def write_labelled(source: Source, changes: Changes, frame: pd.DataFrame, path: Path, same: bool) -> None:
+    """`same` says that the source has this format too."""
     stata = path.suffix.lower() == ".dta"
     variables = {}
     for label, series in frame.items():
-        variable = source.variables.get(label)
-        variable = _from_series(series) if variable is None else _filled(variable, changes.filled.get(label))
-        if not same_format:
+        variable = source.variables.get(label, Variable(series))
+        if label in source.variables and (same or not variable.clock):
+            variable = _filled(variable, changes.filled.get(label))
+            variable.display_format = variable.display_format if same else None
+        else:
+            variable = replace(_from_series(series, stata), label=variable.label)
+        if not same:
             variable = _for_stata(variable) if stata else _for_spss(variable)
-        variables[str(label)] = _with_days(variable) if stata else variable
+        if _is_text(variable):
+            variable.stored = variable.stored.fillna("")  # The library fails on gaps in long text.
+        elif not (same and variable.storage in ("float", "double")):
+            variable = _whole(variable)
+        variables[str(label)] = variable
 
     def each(attribute: str) -> dict[str, Any]:
         return {
@@ -36,21 +43,19 @@ def write_labelled(
         "file_label": source.title,
         "column_labels": each("label"),
         "variable_value_labels": each("value_labels"),
-        "variable_format": each("display_format") if same_format else None,
+        "variable_format": each("display_format"),
     }
     pyreadstat = library("pyreadstat")
     _check_names(pyreadstat.write_dta if stata else pyreadstat.write_sav, list(variables), path)
     if stata:
-        letters = {name: found for name, variable in variables.items() if (found := _letters(variable))}
+        letters = {name: _letters(variable) for name, variable in variables.items()}
         pyreadstat.write_dta(stored, path, missing_user_values=letters, **common)
     else:
+        _check_for_spss(variables)
         pyreadstat.write_sav(
             stored,
             path,
-            missing_ranges={
-                name: [limits["lo"] if limits["lo"] == limits["hi"] else limits for limits in ranges]
-                for name, ranges in each("missing_ranges").items()
-            },
+            missing_ranges=each("missing_ranges"),
             variable_measure=each("measure"),
             note=source.notes or None,
             row_compress=True,
@@ -69,10 +74,21 @@ def _check_names(write: Callable[[pd.DataFrame, Path], None], names: list[str], 
             ) from error
 
 
-def _with_days(variable: Variable) -> Variable:
-    """Stata counts dates in days and moments in milliseconds, and the library chooses by a value's type."""
-    if variable.stored.dtype.kind == "M" and (variable.display_format or "").startswith(("%td", "%d")):
-        return replace(variable, stored=variable.stored.dt.date)
+def _check_for_spss(variables: dict[str, Variable]) -> None:
+    """The library would write names that SPSS cannot tell apart, and cut labels short."""
+    seen: dict[str, str] = {}
+    for name, variable in variables.items():
+        if (first := seen.setdefault(name.casefold(), name)) != name:
+            raise DataError(f"SPSS takes {first!r} and {name!r} for one name. Rename one.")
+        if any(len(text.encode()) > 120 for text in variable.value_labels.values()):
+            raise DataError(f"A level of {name!r} is over SPSS's 120 bytes. Shorten it, or write CSV.")
+
+
+def _whole(variable: Variable) -> Variable:
+    """The library stores integers, of 32 bits, only if every number and every labelled code is one."""
+    codes = {*variable.stored.dropna(), *variable.value_labels} - {*_letters(variable)}
+    if all(isinstance(code, int | float) and abs(code) < 2e9 and code % 1 == 0 for code in codes):
+        return _recoded(variable, {code: int(code) for code in codes})
     return variable
 
 
@@ -87,26 +103,30 @@ def _letters(variable: Variable) -> list[str]:
     )
 
 
-def _from_series(series: pd.Series) -> Variable:
+def _from_series(series: pd.Series, stata: bool) -> Variable:
     if isinstance(series.dtype, pd.CategoricalDtype):
         if series.cat.categories.dtype.kind in "iuf":
-            return _from_series(pd.Series(np.asarray(series)))
+            return _from_series(pd.Series(np.asarray(series)), stata)
         labels = {code: str(level) for code, level in enumerate(series.cat.categories, 1)}
         codes = (series.cat.codes + 1.0).where(series.notna())
         return Variable(codes, value_labels=labels, measure="ordinal" if series.cat.ordered else "nominal")
     if series.dtype.kind in "iu" and (series.abs() > 2**53).any():
-        return Variable(series.astype("string").astype(object).where(series.notna(), ""))
+        return Variable(series.astype("string"))
     if series.dtype.kind in "biuf":
         return Variable(series.astype(float))
+    if series.dtype.kind == "m":
+        unit, form = ("ms", "%tcHH:MM:SS") if stata else ("s", "TIME11")
+        return Variable(series / pd.Timedelta(1, unit), display_format=form)
     return Variable(series)
 
 
 def _filled(variable: Variable, values: pd.Series | None) -> Variable:
     if values is None:
         return variable
-    stored = variable.stored.astype(object)
-    stored.iloc[values.index] = [variable.code_of_level.get(value, value) for value in values]
-    filled = replace(variable, stored=stored.infer_objects())
+    if variable.clock:
+        values = (values - variable.clock[0]) / pd.Timedelta(1, variable.clock[1])
+    codes = values.astype(object).map(lambda value: variable.code_of_level.get(value, value))
+    filled = replace(variable, stored=with_filled(variable.stored, codes))
     if declared_missing(filled).iloc[values.index].any():
         raise DataError(
             f"A value filled into {variable.stored.name!r} is one that the file declares missing. "
@@ -115,12 +135,10 @@ def _filled(variable: Variable, values: pd.Series | None) -> Variable:
     return filled
 
 
-def _recoded(variable: Variable, new_codes: dict[Hashable, Any]) -> Variable:
-    stored = variable.stored
-    if new_codes:
-        stored = stored.astype(object).map(lambda value: new_codes.get(value, value)).infer_objects()
-    labels = {new_codes.get(code, code): text for code, text in variable.value_labels.items()}
-    return replace(variable, stored=stored, value_labels=labels, missing_ranges=[], missing_letters=[])
+def _recoded(variable: Variable, new: dict[Any, Any], **others: Any) -> Variable:
+    stored = pd.Series([new.get(value, value) for value in variable.stored], dtype=object)
+    labels = {new.get(code, code): text for code, text in variable.value_labels.items()}
+    return replace(variable, stored=stored if new else variable.stored, value_labels=labels, **others)
 
 
 def _for_stata(variable: Variable) -> Variable:
@@ -128,18 +146,16 @@ def _for_stata(variable: Variable) -> Variable:
     missing = declared_missing(variable)
     if _is_text(variable):
         return Variable(variable.stored.mask(missing, ""), variable.label)
-    codes = sorted(variable.stored[missing].unique().tolist())
     letters = {
         code: code.lower() if str(code).isalpha() else string.ascii_lowercase[min(position, 25)]
-        for position, code in enumerate(codes)
+        for position, code in enumerate(sorted(variable.stored[missing].unique().tolist()))
     }
-    variable = _recoded(variable, letters)
     labels = {
-        code if isinstance(code, str) else int(code): text
+        code: text
         for code, text in variable.value_labels.items()
-        if code in letters.values() or (not isinstance(code, str) and code == int(code) and abs(code) < 2**31)
+        if code in letters or (not isinstance(code, str) and code % 1 == 0 and abs(code) < 2**31)
     }
-    return replace(variable, value_labels=labels, missing_letters=sorted(set(letters.values())))
+    return _recoded(replace(variable, value_labels=labels), letters, missing_letters=[*letters.values()])
 
 
 def _for_spss(variable: Variable) -> Variable:
@@ -149,5 +165,7 @@ def _for_spss(variable: Variable) -> Variable:
         return variable
     lowest = pd.to_numeric(variable.stored, errors="coerce").min()
     first = -(10.0 ** len(str(int(-lowest)))) * 100 - 1 if lowest < 0 else -101.0
-    codes: dict[Hashable, Any] = {letter: first - position for position, letter in enumerate(letters)}
-    return replace(_recoded(variable, codes), missing_ranges=[{"lo": min(codes.values()), "hi": first}])
+    codes = {letter: first - position for position, letter in enumerate(letters)}
+    return _recoded(
+        variable, codes, missing_letters=[], missing_ranges=[{"lo": min(codes.values()), "hi": first}]
+    )

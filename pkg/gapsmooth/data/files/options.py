@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from gapsmooth.data.frames import as_labels, get_column
+from gapsmooth.data.frames import as_labels, get_column, listing
+from gapsmooth.data.totals import KEEP_TOTALS, suspect_rows
 from gapsmooth.errors import DataError
 
 _FLAGS = {"missing_codes": "missing-code", "skip_rows": "skip-row", "text_columns": "text-column"}
@@ -18,7 +20,7 @@ def option(name: str, value: Any = ...) -> str:
     flag = "--" + _FLAGS.get(name, name.replace("_", "-"))
     if value is ...:
         return f"{name}= ({flag})"
-    return f"{name}={value!r} ({flag} {(value[0] if isinstance(value, list) else value)!r})"
+    return f"{name}={value!r} ({flag} {' '.join(map(repr, _as_list(value)))})"
 
 
 def _as_list(items: Any) -> list[Any]:
@@ -41,6 +43,7 @@ class Options:
     date_format: str | None = None
     value_labels: bool = True
     catalog: Any = None
+    keep_totals: bool = False
 
     def __post_init__(self) -> None:
         codes = self.missing_codes if isinstance(self.missing_codes, Mapping) else {None: self.missing_codes}
@@ -57,12 +60,25 @@ class Options:
             if any(row is not None and not (isinstance(row, Integral) and int(row) >= 0) for row in numbers):
                 raise DataError(f"{option(name)} takes line numbers, counted from 1.")
 
-    @property
-    def end(self) -> float:
-        return float("inf") if self.last_row is None else self.last_row
+    def wants(self, lines: int | np.ndarray) -> np.ndarray:
+        return (lines <= (np.inf if self.last_row is None else self.last_row)) & ~np.isin(
+            lines, self.skip_rows
+        )
 
     def codes_of(self, label: Hashable) -> list[Any]:
         return self.missing_codes.get(None, []) + self.missing_codes.get(label, [])
+
+    def check_rows(self, frame: pd.DataFrame, lines: np.ndarray, unit: str) -> None:
+        """Refuse totals and notes. The line named as the last is data."""
+        for rows, cause in () if self.keep_totals else suspect_rows(frame):
+            if found := [line for line in lines[rows].tolist() if line != self.last_row]:
+                how = "of the file" if unit == "record" else f"with {option('skip_rows', found[:100])}"
+                raise DataError(
+                    f"{cause} on {unit} {listing(found)}, which looks like a total or a note. Leave it out "
+                    f"{how}; or, if it is data, give keep_totals=True (--keep-totals)."
+                )
+        if self.keep_totals or self.last_row:
+            frame.attrs[KEEP_TOTALS] = True
 
     def check_labels(self, labels: Iterable[Hashable]) -> None:
         """Refuse a misspelt column, whose codes would otherwise pass for answers."""

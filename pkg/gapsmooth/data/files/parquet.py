@@ -1,41 +1,43 @@
 """Parquet files."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet
 
+from gapsmooth.data.files.labelled import labelled_frame
 from gapsmooth.data.files.options import Options
-from gapsmooth.data.files.source import Changes, Source, apply_options, readable_as
+from gapsmooth.data.files.source import Changes, Source, Variable, readable_as, with_filled
 from gapsmooth.data.frames import arrow_frame
 from gapsmooth.data.limits import check_limit
 
 
 def read_parquet(path: Path, options: Options) -> Source:
-    import pyarrow.parquet
-
     with readable_as("parquet"), pyarrow.parquet.ParquetFile(path) as file:
         check_limit("rows", file.metadata.num_rows, "The file", "Analyse it in parts.")
         table = file.read()
         # A saved index is a column like any other, unless it had no name.
         frame = arrow_frame(
-            table.drop_columns([name for name in table.column_names if "__index_level_" in name])
+            table.select([name for name in table.column_names if "__index_level_" not in name])
         )
-    return Source(apply_options(frame, options), partial(_patch, table))
+    variables = {label: Variable(series) for label, series in frame.items()}
+    return Source(labelled_frame(variables, options), partial(_patch, table))
 
 
 def _patch(table: pa.Table, path: Path, changes: Changes) -> None:
-    import pyarrow.parquet
-
     for label, values in changes.filled.items():
         position = table.column_names.index(label)
         field = table.field(position)
-        series = arrow_frame(table.select([position])).iloc[:, 0].astype(object)
-        series.iloc[values.index] = values.to_numpy(dtype=object)
-        column = _like(series, table.column(position))
+        column = _like(with_filled(arrow_frame(table.select([position]))[label], values), table[position])
         if column.type != field.type:
-            table = table.replace_schema_metadata(_without_pandas_types(table))
+            # pandas would force the column back into the type that it recorded.
+            metadata = table.schema.metadata or {}
+            table = table.replace_schema_metadata(
+                {key: metadata[key] for key in metadata if key != b"pandas"}
+            )
         table = table.set_column(position, field.with_type(column.type).with_nullable(True), column)
     for label, values in changes.added.items():
         table = table.append_column(str(label), pa.array(values))
@@ -48,16 +50,8 @@ def _like(series: pd.Series, original: pa.ChunkedArray) -> pa.Array:
         return pa.array(series.astype(original.to_pandas().dtype))
     if pa.types.is_decimal(original.type) or pa.types.is_boolean(original.type):
         series = series.astype(float)
-    if pa.types.is_temporal(original.type):
-        series = pd.to_datetime(series)
     column = pa.array(series, from_pandas=True)
-    try:
-        narrowed = column.cast(original.type)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return column
-    return narrowed if narrowed.cast(column.type).equals(column) else column
-
-
-def _without_pandas_types(table: pa.Table) -> dict[bytes, bytes]:
-    """pandas would force a column back into the type that it recorded."""
-    return {key: value for key, value in (table.schema.metadata or {}).items() if key != b"pandas"}
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        if (narrowed := column.cast(original.type)).cast(column.type).equals(column):
+            return narrowed
+    return column

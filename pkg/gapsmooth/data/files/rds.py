@@ -1,10 +1,10 @@
 """R data frames saved by saveRDS."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,32 +15,57 @@ from gapsmooth.data.files.source import Source, Variable, library, readable_as
 from gapsmooth.data.frames import integer64
 from gapsmooth.errors import DataError
 
+_UNITS = {"secs": "s", "mins": "min", "hours": "h", "days": "D", "weeks": "W"}
+
+
+class _Table(NamedTuple):
+    """A data frame, unchecked: it may be only an attribute, as a grouped tibble's groups are."""
+
+    columns: dict[str, Any]
+    n_names: int
+
 
 def read_rds(path: Path, options: Options) -> Source:
     rdata = library("rdata")
     constructors = {
-        **rdata.conversion.DEFAULT_CLASS_MAP,
-        "data.frame": _data_frame,
+        "data.frame": lambda columns, about: _Table(columns, len(about["names"])),
         "Date": lambda days, _: pd.to_datetime(_series(days).astype(float), unit="D"),
         "POSIXct": lambda seconds, _: pd.to_datetime(_series(seconds).astype(float), unit="s", utc=True),
         "integer64": lambda bits, _: pd.Series(integer64(np.ma.getdata(bits))),
         "factor": partial(_factor, False),
         "ordered": partial(_factor, True),
         "haven_labelled": _labelled,
+        "difftime": lambda spans, about: pd.to_timedelta(_series(spans), _UNITS[str(about["units"][0])]),
     }
+    expanders = rdata.parser.DEFAULT_ALTREP_MAP
+    expanders = {**expanders, b"deferred_string": partial(_deferred_text, expanders[b"deferred_string"])}
     with readable_as("an R data frame"), warnings.catch_warnings():
         # Classes without a constructor, such as a tibble's, fall through to their parent's.
         warnings.filterwarnings("ignore", message="Missing constructor|Tag not implemented")
-        table = rdata.read_rds(path, constructor_dict=constructors, default_encoding=options.encoding)
-    if not isinstance(table, Source):
+        table = rdata.read_rds(
+            path,
+            constructor_dict=constructors,
+            altrep_constructor_dict=expanders,
+            default_encoding=options.encoding,
+        )
+    if not isinstance(table, _Table):
         raise DataError("It holds an R object that is not a data frame. Save as.data.frame(x) instead.")
-    table.frame = labelled_frame(table.variables, options)
-    table.variables = {name: variable for name, variable in table.variables.items() if _is_labelled(variable)}
-    return table
+    if len(table.columns) != table.n_names:
+        raise DataError("Some columns share a name. Rename them in R.")
+    variables: dict[Hashable, Variable] = {
+        str(name): _variable(str(name), column) for name, column in table.columns.items()
+    }
+    labelled = {name: v for name, v in variables.items() if v.value_labels or v.missing_ranges or v.label}
+    return Source(labelled_frame(variables, options), variables=labelled)
 
 
-def _is_labelled(variable: Variable) -> bool:
-    return bool(variable.value_labels or variable.missing_ranges or variable.label)
+def _deferred_text(expand: Callable[[Any], Any], state: Any) -> Any:
+    """as.character() saves its numbers unconverted, and the library would spell a gap among them."""
+    numbers = state.value[0].value = np.ma.filled(state.value[0].value.astype(float), np.nan)
+    kind, texts = expand(state)
+    for position in np.flatnonzero(np.isnan(numbers)):
+        texts[position].value = None
+    return kind, texts
 
 
 def _series(column: Any) -> pd.Series:
@@ -49,17 +74,12 @@ def _series(column: Any) -> pd.Series:
     return pd.Series(column if isinstance(column, pd.Series | pd.Categorical) else np.asarray(column))
 
 
-def _data_frame(columns: dict[str, Any], attributes: dict[str, Any]) -> Source:
-    if len(columns) != len(attributes["names"]):
-        raise DataError("Some columns share a name. Rename them in R.")
-    variables: dict[Hashable, Variable] = {}
-    for name, column in columns.items():
-        if getattr(column, "shape", ())[1:] == (1,):
-            column = column[:, 0]  # As scale() leaves it.
-        if isinstance(column, list | dict | Source) or getattr(column, "ndim", 1) != 1:
-            raise DataError(f"Column {str(name)!r} is a list or a matrix. Flatten it or drop it in R.")
-        variables[str(name)] = column if isinstance(column, Variable) else Variable(_series(column))
-    return Source(pd.DataFrame(), variables=variables)
+def _variable(name: str, column: Any) -> Variable:
+    if getattr(column, "shape", ())[1:] == (1,):
+        column = column[:, 0]  # As scale() leaves it.
+    if isinstance(column, list | dict | _Table) or getattr(column, "ndim", 1) != 1:
+        raise DataError(f"Column {name!r} is a list or a matrix. Flatten it or drop it in R.")
+    return column if isinstance(column, Variable) else Variable(_series(column))
 
 
 def _factor(ordered: bool, codes: np.ndarray, attributes: dict[str, Any]) -> pd.Categorical:
@@ -76,7 +96,5 @@ def _labelled(values: Any, attributes: dict[str, Any]) -> Variable:
     label = str(attributes["label"][0]) if "label" in attributes else None
     # The labels are the names of a vector of codes. Only a numeric vector arrives with its names.
     codes = attributes.get("labels", ())
-    value_labels = (
-        {code: text for text, code in codes.to_series().dropna().items()} if hasattr(codes, "coords") else {}
-    )
-    return Variable(_series(values), label, value_labels, ranges)
+    texts = codes.to_series().dropna() if hasattr(codes, "coords") else {}
+    return Variable(_series(values), label, {code: text for text, code in texts.items()}, ranges)

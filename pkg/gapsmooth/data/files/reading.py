@@ -8,26 +8,26 @@ from typing import Any
 import pandas as pd
 
 from gapsmooth.data.files.delimited import read_delimited
-from gapsmooth.data.files.labelled import read_labelled
+from gapsmooth.data.files.labelled import LABELLED, read_labelled
 from gapsmooth.data.files.options import Options, option
 from gapsmooth.data.files.parquet import read_parquet
 from gapsmooth.data.files.rds import read_rds
 from gapsmooth.data.files.source import Source
 from gapsmooth.data.files.workbook import read_workbook
-from gapsmooth.data.frames import as_frame
-from gapsmooth.errors import DataError
+from gapsmooth.data.frames import as_frame, listing
+from gapsmooth.data.unread import unread_reason
+from gapsmooth.errors import CAUTIONS, DataError, caution, collect_cautions
 
+# Any other extension is that of text, compressed or not.
 READERS = {
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], read_delimited),
     ".xlsx": read_workbook,
     ".parquet": read_parquet,
-    **dict.fromkeys([".dta", ".sav", ".zsav", ".xpt", ".sas7bdat"], read_labelled),
     ".rds": read_rds,
+    **dict.fromkeys(LABELLED, read_labelled),
 }
-_GRIDS = (".csv", ".tsv", ".tab", ".txt", ".xlsx")
 # Ignored in another format, these would leave in rows, or leave out labels, against the user's word.
 FORMATS_OF_OPTION = {
-    **dict.fromkeys(["header_row", "last_row", "skip_rows", "decimal", "date_format"], _GRIDS),
+    **dict.fromkeys(["header_row", "last_row", "skip_rows", "decimal", "date_format"], ("text", ".xlsx")),
     "sheet": (".xlsx",),
     "catalog": (".sas7bdat",),
 }
@@ -48,8 +48,9 @@ def read(
     date_format: str | None = None,
     value_labels: bool = True,
     catalog: str | os.PathLike[str] | None = None,
+    keep_totals: bool = False,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, xlsx, parquet, Stata, SPSS, SAS or rds file.
+    """Read a text file, compressed or not, or an xlsx, parquet, Stata, SPSS, SAS or rds file.
 
     Where a file can be read in two ways, a `DataError` names the line, the value and the option that
     settles it. Lines and rows count from 1, as an editor or a spreadsheet shows them.
@@ -77,39 +78,33 @@ def read(
         False keeps the numeric codes of labelled variables.
     catalog
         The .sas7bcat file that holds the value labels of a .sas7bdat file.
+    keep_totals
+        True takes rows that look like totals or notes for data.
     """
-    options = Options(
-        missing_codes=missing_codes,
-        separator=separator,
-        decimal=decimal,
-        encoding=encoding,
-        sheet=sheet,
-        header_row=header_row,
-        last_row=last_row,
-        skip_rows=skip_rows,
-        text_columns=text_columns,
-        date_format=date_format,
-        value_labels=value_labels,
-        catalog=catalog,
-    )
-    return read_source(path, options).frame
+    options = Options(**{name: value for name, value in locals().items() if name != "path"})
+    with collect_cautions() as cautions:
+        frame = read_source(path, options).frame
+        if reasons := {label: reason for label, series in frame.items() if (reason := unread_reason(series))}:
+            caution(f"{listing(reasons)} cannot be used as read. {next(iter(reasons.values()))}")
+    if cautions:
+        frame.attrs[CAUTIONS] = cautions
+    return frame
 
 
 def read_source(path: str | os.PathLike[str], options: Options) -> Source:
     if not isinstance(path, str | os.PathLike):
         raise DataError(f"Expected the path of a file, got {type(path).__name__}.")
     file = Path(path).expanduser()
+    kind = file.suffix.lower() if file.suffix.lower() in READERS else "text"
     try:
         if not file.is_file():
             raise DataError("It is a folder, not a file." if file.is_dir() else "There is no such file.")
-        if file.suffix.lower() not in READERS:
-            raise DataError(f"Its extension is unknown. Save it as one of {', '.join(READERS)}.")
         if file.stat().st_size == 0:
             raise DataError("The file is empty.")
         for name, formats in FORMATS_OF_OPTION.items():
-            if getattr(options, name) not in (None, []) and file.suffix.lower() not in formats:
+            if getattr(options, name) not in (None, []) and kind not in formats:
                 raise DataError(f"{option(name)} is for {', '.join(formats)} files. Leave it out.")
-        source = READERS[file.suffix.lower()](file, options)
+        source = READERS.get(kind, read_delimited)(file, options)
         as_frame(source.frame)
     except OSError as error:
         raise DataError(f"{path}: {error.strerror or error}.") from error

@@ -8,10 +8,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from gapsmooth.data.files.options import Options
-from gapsmooth.data.missing_codes import without_codes
 from gapsmooth.errors import DataError
 
 
@@ -35,7 +34,9 @@ class Variable:
     missing_letters: list[str] = field(default_factory=list)
     display_format: str | None = None
     measure: str = "unknown"
-    single_precision: bool = False
+    storage: str | None = None
+    # Dates and durations are counts of a unit of time, from an origin.
+    clock: tuple[pd.Timestamp | pd.Timedelta, str] | None = None
     code_of_level: dict[str, Any] = field(default_factory=dict)
 
 
@@ -53,15 +54,17 @@ class Source:
     notes: list[str] = field(default_factory=list)
 
 
-def apply_options(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
-    """The options that bear on a table whose columns already have types."""
-    options.check_labels(frame.columns)
-    for label in frame.columns:
-        if codes := options.codes_of(label):
-            frame[label] = without_codes(frame[label], codes)
-        if label in options.text_columns:
-            frame[label] = frame[label].astype("category")
-    return frame
+def with_filled(series: pd.Series, values: pd.Series) -> pd.Series:
+    """The column with `values` at their row positions."""
+    filled = series.astype(object)
+    filled.iloc[values.index] = values.to_numpy(dtype=object)
+    return filled.where(filled.notna(), np.nan).infer_objects()
+
+
+def is_whole(series: pd.Series) -> bool:
+    """Whether floats hold only whole numbers, as integers with gaps do."""
+    values = series.dropna()
+    return series.dtype.kind == "f" and bool(((values.abs() < 2**53) & (values == values.round())).all())
 
 
 def library(name: str) -> ModuleType:

@@ -1,13 +1,18 @@
 """A text file's characters, separator and records."""
 
 import csv
+import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import pandas as pd
+from pandas.io.common import get_handle
+
 from gapsmooth.data.files.options import Options, option
+from gapsmooth.data.files.source import readable_as
 from gapsmooth.errors import DataError
 
 SNIFFED_LINES = 40
@@ -45,9 +50,14 @@ class Text:
 
 def decode(path: Path, options: Options) -> Text:
     encoding = options.encoding or "utf-8"
-    remedy = f"Name its encoding: {option('encoding', 'cp1252')} for Windows, or 'utf-16'."
+    remedy = (
+        f"Name its encoding: {option('encoding', 'cp1252')} for Windows, or 'utf-16'. If it is not text, "
+        "its extension is unknown: save it as CSV or xlsx."
+    )
+    with readable_as("text"), get_handle(path, "rb", compression="infer", is_text=False) as file:
+        raw = file.handle.read()
     try:
-        content = path.read_bytes().decode(encoding)
+        content = raw.decode(encoding)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise DataError(f"Line {line} is not {encoding} text. {remedy}") from None
@@ -58,13 +68,32 @@ def decode(path: Path, options: Options) -> Text:
         raise DataError(f"Line {line} holds a NUL character, so it may not be {encoding} text. {remedy}")
     mark = "\ufeff" * content.startswith("\ufeff")
     text = Text(content.removeprefix(mark), encoding, mark, ",")
-    suffix = path.suffix.lower()
-    is_tabbed = suffix == ".tsv" and "\t" in content
-    text.separator = options.separator or ("\t" if is_tabbed else _sniff(text, options, suffix))
+    suffixes = {suffix.lower() for suffix in path.suffixes}
+    is_tabbed = ".tsv" in suffixes and "\t" in content
+    fallback = "," if suffixes & {".csv", ".tsv"} else " "
+    text.separator = options.separator or ("\t" if is_tabbed else _sniff(text, options) or fallback)
+    if text.separator == fallback == " ":
+        _separate_aligned(text, options)
     return text
 
 
-def _sniff(text: Text, options: Options, suffix: str) -> str:
+def _separate_aligned(text: Text, options: Options) -> None:
+    """If spaces pad the columns, put tabs between them."""
+    lines = pd.Series(list(text.lines())).str.rstrip()
+    lines = lines.where(options.wants(lines.index + 1) & (lines.index + 1 >= (options.header_row or 1)), "")
+    rows = [line.split() for line in lines]
+    if max(line.count(" ") for line in lines) < max(map(len, rows)):
+        return
+    if len(set(map(len, rows)) - {0}) > 1:
+        page = io.StringIO("\n".join(lines))
+        cells = pd.read_fwf(
+            page, header=None, dtype=str, na_filter=False, skip_blank_lines=False, infer_nrows=len(lines)
+        )
+        rows = cells.to_numpy().tolist()
+    text.content, text.separator = "\n".join(map("\t".join, rows)), "\t"
+
+
+def _sniff(text: Text, options: Options) -> str | None:
     import clevercsv
 
     first = max((options.header_row or 1) - 1, 0)
@@ -74,4 +103,4 @@ def _sniff(text: Text, options: Options, suffix: str) -> str:
     dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"]) if sample else None
     if dialect is None and sample:
         raise DataError(f"Its separator is unclear. Give it, as in {option('separator', ';')}.")
-    return (dialect and dialect.delimiter) or (" " if suffix == ".txt" else ",")
+    return dialect.delimiter if dialect else None

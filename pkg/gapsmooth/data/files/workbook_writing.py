@@ -1,6 +1,7 @@
 """Writing Excel workbooks: a copy of one with its gaps filled, or a new one."""
 
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,16 +23,11 @@ def _put(cell: Any, value: Any) -> Any:
     elif isinstance(value, np.generic):
         value = value.item()
     # A workbook has no time zones, infinities or numbers of more than 15 digits.
-    if (
-        getattr(value, "tzinfo", None)
-        or value in (np.inf, -np.inf)
-        or (type(value) is int and abs(value) >= 1e15)
-    ):
+    is_long = type(value) is int and abs(value) >= 1e15
+    if getattr(value, "tzinfo", None) or value in (np.inf, -np.inf) or is_long:
         value = str(value)
     if isinstance(value, str) and len(value) > MOST_CHARACTERS:
-        raise DataError(
-            f"A cell of a workbook holds at most {MOST_CHARACTERS:,} characters. Write CSV or parquet."
-        )
+        raise DataError(f"A cell holds at most {MOST_CHARACTERS:,} characters. Write CSV or parquet.")
     cell.value = value
     if isinstance(value, str):
         cell.data_type = "s"
@@ -47,13 +43,7 @@ def _keep_digits(cell: Any) -> None:
 
 
 def patch_workbook(
-    load: Callable[..., Any],
-    title: str,
-    grid: Grid,
-    spelling: Spelling,
-    header_row: int,
-    path: Path,
-    changes: Changes,
+    load: Callable[..., Any], title: str, grid: Grid, spelling: Spelling, path: Path, changes: Changes
 ) -> None:
     # A saved formula would lose its result, and readers other than a spreadsheet program would see no value.
     book = load(data_only=True)
@@ -67,8 +57,8 @@ def patch_workbook(
             cell = sheet.cell(row, grid.positions[str(label)] + 1)
             _put(cell, spelling.spell(label, value) if label in spelling.percents else value)
     for column, (label, values) in enumerate(changes.added.items(), max(grid.positions.values()) + 2):
-        if header_row:
-            _put(sheet.cell(header_row, column), str(label))
+        if grid.header_line:
+            _put(sheet.cell(grid.header_line, column), str(label))
         for row, value in zip(grid.lines.tolist(), values, strict=True):
             _put(sheet.cell(row, column), value)
     book.save(path)
@@ -82,7 +72,6 @@ def write_workbook(frame: pd.DataFrame, path: Path) -> None:
     openpyxl = library("openpyxl")
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("Completed")
-    sheet.append([_put(openpyxl.cell.WriteOnlyCell(sheet), str(label)) for label in frame.columns])
-    for row in frame.itertuples(index=False, name=None):
+    for row in chain([map(str, frame.columns)], frame.itertuples(index=False, name=None)):
         sheet.append([_put(openpyxl.cell.WriteOnlyCell(sheet), value) for value in row])
     book.save(path)

@@ -1,6 +1,5 @@
 """Writing a completed table."""
 
-import os
 import warnings
 from collections.abc import Hashable, Mapping
 from functools import partial
@@ -10,41 +9,35 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gapsmooth.data.files.atomic import atomic_path, check_destination
+from gapsmooth.data.detection import split_limits
+from gapsmooth.data.files.atomic import FilePath, atomic_path, check_destination
 from gapsmooth.data.files.cells import Spelling
 from gapsmooth.data.files.delimited_writing import write_text
 from gapsmooth.data.files.labelled_writing import write_labelled
 from gapsmooth.data.files.options import Options
 from gapsmooth.data.files.reading import read_source
-from gapsmooth.data.files.source import Changes, library
+from gapsmooth.data.files.source import Changes, is_whole, library, with_filled
 from gapsmooth.data.files.workbook_writing import write_workbook
 from gapsmooth.data.frames import get_column, refuse_rows
-from gapsmooth.data.unread import unread_reason
 from gapsmooth.errors import DataError, GapsmoothWarning
 
-# Each format, with the library that it needs.
-FORMATS = {
-    ".csv": "pandas",
-    ".tsv": "pandas",
-    ".parquet": "pyarrow",
-    ".xlsx": "openpyxl",
-    ".dta": "pyreadstat",
-    ".sav": "pyreadstat",
-}
+FORMATS = (".csv", ".tsv", ".parquet", ".xlsx", ".dta", ".sav")
+LIBRARIES = {".xlsx": "openpyxl", ".dta": "pyreadstat", ".sav": "pyreadstat"}
 
 
-def check_output(path: str | os.PathLike[str], source: str | os.PathLike[str]) -> None:
+def check_output(path: FilePath, *inputs: FilePath | None) -> None:
     """Refuse, before any work is done, a path to which `write_completed` could not write."""
     suffix = Path(path).suffix.lower()
     if suffix not in FORMATS:
         raise DataError(f"Cannot write {path}: its extension must be one of {', '.join(FORMATS)}.")
-    library(FORMATS[suffix])
-    check_destination(path, source)
+    if suffix in LIBRARIES:
+        library(LIBRARIES[suffix])
+    check_destination(path, *inputs)
 
 
 def write_completed(
-    source: str | os.PathLike[str],
-    path: str | os.PathLike[str],
+    source: FilePath,
+    path: FilePath,
     completed: pd.DataFrame,
     imputed: Mapping[Hashable, Any],
     **read_options: Any,
@@ -55,17 +48,11 @@ def write_completed(
     source. The file appears whole or not at all.
     """
     check_output(path, source)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", GapsmoothWarning)  # The first reading gave them.
+    with warnings.catch_warnings(action="ignore", category=GapsmoothWarning):  # The first reading gave them.
         original = read_source(source, Options(**read_options))
     changes = _changes(original.frame, completed.reset_index(drop=True), imputed)
     suffix = Path(path).suffix.lower()
     same_format = suffix == Path(source).suffix.lower()
-    if not (same_format and suffix in (".csv", ".tsv")):
-        # A typed column of text, such as zero-padded numbers, can take nothing but text.
-        for label, values in changes.filled.items():
-            if pd.api.types.infer_dtype(original.frame[label]) == "string":
-                changes.filled[label] = values.astype(object).map(partial(Spelling().spell, label))
     with atomic_path(path) as scratch:
         try:
             if same_format and original.patch:
@@ -93,9 +80,9 @@ def _changes(frame: pd.DataFrame, completed: pd.DataFrame, imputed: Mapping[Hash
         raise DataError(
             f"The input file has {len(frame):,} rows, and the completed table {len(completed):,}."
         )
-    filled = {}
+    filled, numbers = {}, split_limits(frame[frame.columns.intersection(list(imputed))])[0]
     for label, marks in imputed.items():
-        mask, before = np.asarray(marks, dtype=bool), get_column(frame, label)
+        mask, before = np.asarray(marks, dtype=bool), get_column(numbers, label)
         refuse_rows(before, mask & before.notna().to_numpy(), "is observed", "Only missing cells are filled.")
         if mask.any():
             filled[label] = get_column(completed, label)[mask]
@@ -104,15 +91,13 @@ def _changes(frame: pd.DataFrame, completed: pd.DataFrame, imputed: Mapping[Hash
 
 def _applied(frame: pd.DataFrame, changes: Changes) -> pd.DataFrame:
     frame = pd.concat([frame, changes.added], axis=1)
-    for label, series in frame.items():
-        if unread_reason(series):
-            frame[label] = series.map(partial(Spelling().spell, label), na_action="ignore")
     for label, values in changes.filled.items():
-        dtype, series = frame[label].dtype, frame[label].astype(object)
-        series.iloc[values.index] = values.to_numpy(dtype=object)
+        dtype = frame[label].dtype
+        frame[label] = with_filled(frame[label], values)
         if isinstance(dtype, pd.CategoricalDtype) and values.isin(dtype.categories).all():
-            series = series.astype(dtype)
-        elif values.dtype.kind == "f" and not (values % 1 == 0).all():
-            series = series.astype(float)
-        frame[label] = series.infer_objects()
+            frame[label] = frame[label].astype(dtype)
+    for label, series in frame.items():
+        if pd.api.types.infer_dtype(series).startswith("mixed"):  # No format has numbers among text.
+            series = series.map(partial(Spelling().spell, label), na_action="ignore")
+        frame[label] = series.astype("Int64") if is_whole(series) else series
     return frame

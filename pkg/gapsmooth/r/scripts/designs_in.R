@@ -11,13 +11,35 @@ describe_design <- function(x) {
   c(
     common,
     list(
-      base = if (length(steps)) 1 / Reduce(`*`, as.data.frame(x$allprob)) else common$weights,
+      base = if (length(steps)) uncalibrated_weights(x, common$weights) else common$weights,
       names = c(names(x$cluster), names(x$strata), names(x$allprob), colnames(x$fpc$popsize)),
       lonely = lonely_rule(),
       calibrations = steps
     ),
     if (inherits(x, "pps")) describe_pps(x) else list(stages = describe_stages(x))
   )
+}
+
+# trimWeights() leaves the declared probabilities as they were, so the first calibration is asked.
+uncalibrated_weights <- function(x, final) {
+  declared <- 1 / Reduce(`*`, as.data.frame(x$allprob))
+  step <- x$postStrata[[1]]
+  if (inherits(step, "greg_calibration")) {
+    # survey keeps the model matrix times the weights' root, and the new weights over that root.
+    scaled <- qr.X(step$qr)
+    has_intercept <- "(Intercept)" %in% colnames(scaled)
+    if (!has_intercept && length(x$postStrata) > 1) return(declared)
+    found <- as.vector(if (has_intercept) scaled[, "(Intercept)"] else final / step$w)^2
+  } else if (inherits(step, "raking")) {
+    # Only the last round of raking is kept. It stands in if the declared weights do not lead to it.
+    found <- attr(step[[1]], "oldweights")
+    used <- found > 0 & declared > 0
+    margins <- lapply(step, function(cell) outer(cell[used], unique(cell[used]), "=="))
+    if (max(abs(lm.fit(do.call(cbind, margins) + 0, log(found / declared)[used])$residuals)) < 1e-8) return(declared)
+  } else {
+    found <- attr(step, "oldweights")
+  }
+  if (anyNA(found) || isTRUE(all.equal(found, declared, 1e-10, check.attributes = FALSE))) declared else unname(found)
 }
 
 lonely_rule <- function() {

@@ -35,9 +35,10 @@ take_versions <- function() {
 describe_object <- function(x) {
   if (is.data.frame(x)) return(list(frame = describe_frame(x)))
   if (inherits(x, "mids")) return(list(imputations = describe_mids(x)))
-  if (class(x)[1] %in% c("survey.design2", "svyrep.design", "pps", "tbl_svy")) return(list(design = describe_design(x)))
+  is_design <- inherits(x, c("survey.design2", "svyrep.design", "pps")) && !inherits(x, "DBIsvydesign")
+  if (is_design) return(list(design = describe_design(x)))
   refuse(
-    "Cannot carry over an R object of class ", class(x)[1], ". Give a data.frame, a mids, or a design made by ",
+    "Cannot carry over an R object of class ", toString(class(x)), ". Give a data.frame, a mids, or a design made by ",
     "svydesign() or svrepdesign() on a data.frame."
   )
 }
