@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from gapsmooth.errors import cautions_so_far
 from gapsmooth.report.summary import Summary
 
-LIBRARIES = ("gapsmooth", "numpy", "scipy", "pandas", "numba", "scikit-learn", "pygam")
+LIBRARIES = ("gapsmooth", "numpy", "scipy", "pandas", "numba", "scikit-learn", "statsmodels")
 
 
 def render_page(

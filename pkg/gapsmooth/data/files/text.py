@@ -5,18 +5,17 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 
 import pandas as pd
 from pandas.io.common import get_handle
 
+from gapsmooth.data.files.layout import HEAD_ROWS
 from gapsmooth.data.files.options import Options, option
 from gapsmooth.data.files.source import readable_as
 from gapsmooth.errors import DataError
 
-SNIFFED_LINES = 40
-SNIFFED_CHARACTERS = 20_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 QUOTED = r'"[^"]*(?:""[^"]*)*"'
 
@@ -94,13 +93,14 @@ def _separate_aligned(text: Text, options: Options) -> None:
 
 
 def _sniff(text: Text, options: Options) -> str | None:
-    import clevercsv
+    """The separator that splits the longest run of lines alike. A comma loses a tie: it may mark decimals."""
+    first = (options.header_row or 1) - 1
+    lines = list(islice(text.lines(), first, first + HEAD_ROWS))
 
-    first = max((options.header_row or 1) - 1, 0)
-    lines = islice(text.lines(), first, None)
-    sample = "".join(islice((line.rstrip("\r\n") + "\n" for line in lines if line.strip()), SNIFFED_LINES))
-    sample = sample[: sample.find("\n", SNIFFED_CHARACTERS) + 1 or None]
-    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"]) if sample else None
-    if dialect is None and sample:
-        raise DataError(f"Its separator is unclear. Give it, as in {option('separator', ';')}.")
-    return dialect.delimiter if dialect else None
+    def longest_run(separator: str) -> int:
+        widths = map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        return max((len(list(run)) for width, run in groupby(widths) if width > 1), default=0)
+
+    with readable_as("delimited text", "Look for a quotation mark that is never closed."):
+        best = max("\t;|,", key=longest_run)
+    return best if longest_run(best) > 1 else None
