@@ -125,8 +125,8 @@ def test_a_curve_does_not_support_a_level_seen_only_among_nonrespondents():
 @pytest.mark.parametrize(
     "call", [regress, lambda frame: impute(frame, "pmm")], ids=["regress", "multiple_impute"]
 )
-def test_a_spike_at_a_missing_code_draws_a_warning(call):
-    with pytest.warns(gs.GapsmoothWarning, match="99999"):
+def test_a_spike_at_a_missing_code_stops_the_call(call):
+    with pytest.raises(gs.DataError, match="99999"):
         call(FULL.assign(y=FULL.y.mask(GAP, 99999), x=FULL.x.mask(ROWS % 7 == 0)))
 
 

@@ -4,6 +4,7 @@ from . import studies as studies
 from .curves.curve import Curve as Curve
 from .curves.regression import regress as regress
 from .data.files import read as read
+from .data.missing_codes import declare_codes as declare_codes
 from .data.survival import Survival as Survival
 from .errors import DataError as DataError
 from .errors import GapsmoothWarning as GapsmoothWarning

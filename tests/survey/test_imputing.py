@@ -55,8 +55,8 @@ def test_gaps_in_one_psu_are_flagged():
     assert "One PSU" in " ".join(quick(frame, design={"clusters": "psu"}).summary().cautions)
 
 
-def test_a_spike_at_a_missing_code_draws_a_warning():
-    with pytest.warns(gs.GapsmoothWarning, match="99999"):
+def test_a_spike_at_a_missing_code_stops_the_call():
+    with pytest.raises(gs.DataError, match="99999"):
         quick(FRAME.assign(y=FRAME.y.mask(FRAME.index < 9, 99999)))
 
 

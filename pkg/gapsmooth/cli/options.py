@@ -54,6 +54,9 @@ class Reading:
     missing_code: Annotated[
         list[str] | None, Option(help="Values that mean missing: COL=VALUE, or VALUE for every column.")
     ] = None
+    real_code: Annotated[
+        list[str] | None, Option(help="Values that only look like missing codes: COL=VALUE, VALUE or 'all'.")
+    ] = None
     categorical: Annotated[list[str] | None, columns("Columns whose numbers are codes of categories.")] = None
     separator: Annotated[str | None, Option(help="Between the fields of a text file.")] = None
     decimal: Annotated[str | None, Option(help="The decimal mark: '.' or ','.")] = None
@@ -75,12 +78,9 @@ class Reading:
     def keywords(self) -> dict[str, Any]:
         """For `read` and `write_completed`."""
         keywords = dataclasses.asdict(self)
-        codes: dict[str | None, list[str]] = {}
-        for entry in keywords.pop("missing_code") or ():
-            label, _, code = entry.rpartition("=")
-            codes.setdefault(label or None, []).append(code)
-        del keywords["categorical"]
-        return keywords | {"missing_codes": codes or None}
+        del keywords["categorical"], keywords["real_code"]
+        keywords["missing_codes"] = _codes_by_column(keywords.pop("missing_code"))
+        return keywords
 
     def read(self, file: Path) -> "pd.DataFrame":
         from gapsmooth.data.frames import get_column
@@ -89,7 +89,15 @@ class Reading:
         frame.index = range(1, len(frame) + 1)  # Messages then count the rows of data from 1.
         for label in self.categorical or ():
             frame[label] = get_column(frame, label).convert_dtypes().astype("category")
-        return frame
+        return gs.declare_codes(frame, real=_codes_by_column(self.real_code)) if self.real_code else frame
+
+
+def _codes_by_column(entries: list[str] | None) -> dict[str | None, list[str]] | None:
+    codes: dict[str | None, list[str]] = {}
+    for entry in entries or ():
+        label, _, code = entry.rpartition("=")
+        codes.setdefault(label or None, []).append(code)
+    return codes or None
 
 
 @dataclass(frozen=True)

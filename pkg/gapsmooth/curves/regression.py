@@ -71,6 +71,8 @@ def regress(
     _check_options(learner, missing, imputations is not None, bool(auxiliary or eligible))
     x, notes = _covariates(frame, design, y, x, auxiliary)
     sample = Sample.of(frame, design, y, x)
+    if not eligible:  # Otherwise the imputer looks, in the rows that were asked.
+        sample.refuse_undeclared_codes(frame)
 
     if missing == "complete_case":
         treatment = treatments.by_dropping(sample)

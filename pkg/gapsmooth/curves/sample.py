@@ -11,7 +11,7 @@ from sklearn.base import clone
 from gapsmooth.data.columns import Column, numeric_values, read_column
 from gapsmooth.data.features import Features
 from gapsmooth.data.frames import get_column
-from gapsmooth.data.missing_codes import warn_of_missing_codes
+from gapsmooth.data.missing_codes import refuse_codes_among
 from gapsmooth.design.domains import Domains
 from gapsmooth.errors import DataError
 from gapsmooth.estimands.design import Design
@@ -47,6 +47,10 @@ class Sample:
             if np.isnan(column).all():
                 raise DataError(f"Column {label!r} has no observed value. Leave it out.")
         return cls(features, outcome, values, np.arange(len(frame)), design)
+
+    def refuse_undeclared_codes(self, frame: pd.DataFrame) -> None:
+        columns = zip([*self.features.columns, self.outcome], [*self.features.values.T, self.y], strict=True)
+        refuse_codes_among((frame[one.name], values) for one, values in columns if not one.is_categorical)
 
     @property
     def weight(self) -> np.ndarray:
@@ -87,12 +91,6 @@ class Sample:
         codes = np.full(len(self.design.weights), -1)
         codes[self.rows] = 0
         return float(self.design.support(Domains(codes, 1)).df[0])
-
-    def warn_of_missing_codes(self) -> None:
-        columns = [*self.features.columns, self.outcome]
-        for column, values in zip(columns, [*self.features.values.T, self.y], strict=True):
-            if not column.is_categorical:
-                warn_of_missing_codes(column.name, values)
 
     def fitted(self, learner: Learner) -> Learner:
         return clone(learner).fit(self.features, self.y, self.weight)

@@ -22,7 +22,6 @@ class Treatment:
 
 
 def by_dropping(sample: Sample) -> Treatment:
-    sample.warn_of_missing_codes()
     completions = Completions(sample.usable(~sample.incomplete), {}, 1)
     if complete_cases.gaps_follow_outcome(sample.usable()):
         return Treatment(completions, "complete cases", no_interval=complete_cases.NO_INTERVAL)
@@ -32,7 +31,6 @@ def by_dropping(sample: Sample) -> Treatment:
 
 
 def by_conditional_means(sample: Sample, learner: Smoother) -> Treatment:
-    sample.warn_of_missing_codes()
     completions = Completions(conditional_mean.filled_with_means(sample.usable(), learner), {}, 1)
     no_interval = conditional_mean.NO_INTERVAL if sample.incomplete.any() else None
     return Treatment(completions, "conditional means", no_interval=no_interval)

@@ -18,6 +18,8 @@ Kind = Literal["numeric", "ordered", "unordered"]
 
 # A question has at most this many coded answers. More distinct values make a measurement.
 MOST_CODES = 10
+# A pattern in a table is taken as real if chance gives it more rarely than this. Thousands are looked at.
+COINCIDENCE = 1e-5
 # Doubles hold every whole number of up to 15 digits.
 _NAME_IN_DIGITS = re.compile(r"0[0-9]+|0[xX][0-9a-fA-F]+|[0-9]{16,}")
 _OPEN_LEVEL = re.compile(r"[<>≤≥]|\d+[ +–-]")

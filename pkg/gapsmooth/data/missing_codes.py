@@ -1,24 +1,107 @@
-"""Codes such as 99999 that stand for a missing answer: applied if declared, otherwise only suspected."""
+"""Codes such as 99999 that stand for a missing answer. They are never guessed: a call stops and asks.
 
-import re
-import warnings
-from collections.abc import Hashable, Sequence
+What the user declares rides on the table's `attrs`, and so reaches every entry point.
+"""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gapsmooth.errors import GapsmoothWarning
+from gapsmooth.data.code_signs import suspected_codes
+from gapsmooth.data.frames import as_frame, as_labels, get_column
+from gapsmooth.errors import DataError
 
-_CODE = re.compile(r"-[1-9]|-?(9+[5-9]|7{2,}|8{2,}|6{3,}|5{3,})(\.9+)?|[789]|9\.9+")
-# Codes come in short runs: 97, 98, 99, or -9, -8, -7, -2, -1.
-MOST_IN_A_RUN = 9
-# Evenly spread values would leave a gap this many times their spacing almost never.
-SPACINGS = 8
+# Keys in `attrs`. Each holds lists rather than a mapping, so that a table with any labels can be saved.
+REAL, LABELLED = "gapsmooth.real_codes", "gapsmooth.labelled_codes"
+ALL = "all"
+
+Codes = Mapping[Hashable, Any] | Iterable[Any] | float | None
 
 
-def looks_like_code(value: float) -> bool:
-    return bool(_CODE.fullmatch(f"{value:.15g}"))
+def declare_codes(table: Any, missing: Codes = None, real: Codes = None) -> pd.DataFrame:
+    """Say which values of a table stand for a missing answer, and which only look as if they did.
+
+    Parameters
+    ----------
+    table
+        A data frame. It is not changed.
+    missing, real
+        A mapping from columns to their values, or a list of values for every column. "all" in place of a
+        list vouches for every value.
+
+    Returns
+    -------
+    A pandas frame with gaps for the missing codes. It remembers the real ones in its `attrs`.
+
+    Examples
+    --------
+    >>> frame = gs.declare_codes(frame, missing={"trust": [8, 9]}, real={"age": [99]})
+    """
+    frame = as_frame(table).copy()
+    for label, codes in _by_column(frame, missing):
+        for position in np.flatnonzero([label is None or name == label for name in frame.columns]):
+            frame.isetitem(position, without_codes(frame.iloc[:, position], codes))
+    if vouched := [[label, [str(code) for code in codes]] for label, codes in _by_column(frame, real)]:
+        frame.attrs[REAL] = [*frame.attrs.get(REAL, ()), *vouched]
+    return frame
+
+
+def _by_column(frame: pd.DataFrame, codes: Codes) -> list[tuple[Hashable, list[Any]]]:
+    """The label None stands for every column."""
+    given = codes if isinstance(codes, Mapping) else {} if codes is None else {None: codes}
+    for label in given:
+        if label is not None and label not in frame.columns:
+            get_column(frame, label)
+    return [(label, list(own) if isinstance(own, tuple) else as_labels(own)) for label, own in given.items()]
+
+
+def note_labelled_codes(frame: pd.DataFrame, label: Hashable, codes: Iterable[float]) -> None:
+    """Remember numbers that a file labels "Refused" or the like, but does not declare missing."""
+    frame.attrs[LABELLED] = [*frame.attrs.get(LABELLED, ()), [label, [float(code) for code in codes]]]
+
+
+def refuse_undeclared_codes(series: pd.Series, values: np.ndarray) -> None:
+    """Stop if a numeric column seems to hold missing codes. `values` are those of the rows that count."""
+    refuse_codes_among([(series, values)])
+
+
+def refuse_codes_among(columns: Iterable[tuple[pd.Series, np.ndarray]]) -> None:
+    """The same for several columns, so that one message names them all."""
+    found, places = {}, []
+    for series, values in columns:
+        if codes := _undeclared(series, values):
+            found[series.name] = [f"{code:.7g}" if abs(code) < 1e4 else f"{code:.15g}" for code in codes]
+            places.append(
+                f"{series.name!r} has {', '.join(found[series.name])} in {np.isin(values, codes).sum():,} "
+                f"of {np.count_nonzero(~np.isnan(values)):,} rows"
+            )
+    if found:
+        mapping = "{" + ", ".join(f"{label!r}: [{', '.join(codes)}]" for label, codes in found.items()) + "}"
+        label, codes = next(iter(found.items()))
+        raise DataError(
+            f"Column {'; '.join(places)}. Such values are often codes for a missing answer. If they are, use "
+            f"gapsmooth.declare_codes(frame, missing={mapping}), or read the file with missing_codes= "
+            f"(--missing-code {label}={codes[0]}). If they are real, use real= or real_codes= (--real-code) "
+            "in the same way."
+        )
+
+
+def _undeclared(series: pd.Series, values: np.ndarray) -> list[float]:
+    def noted(key: str) -> list[Any]:
+        entries = series.attrs.get(key, ())
+        return [code for label, codes in entries if label in (None, series.name) for code in codes]
+
+    real = noted(REAL)
+    if ALL in real or series.dtype.kind in "bmM":
+        return []
+    labelled = [code for code in noted(LABELLED) if (values == code).any()]
+    suspects = sorted({*suspected_codes(values), *labelled})
+    if not suspects or not real:
+        return suspects
+    vouched = pd.to_numeric(pd.Series(real), errors="coerce").to_numpy(dtype=float)
+    return [code for code in suspects if not ((vouched == code) | (np.float32(vouched) == code)).any()]
 
 
 def is_code(series: pd.Series, codes: Sequence[Any]) -> np.ndarray:
@@ -51,59 +134,3 @@ def without_codes(series: pd.Series, codes: Sequence[Any]) -> pd.Series:
     if series.dtype.kind in "iu" and coded.any() and series.abs().max() > 2**53:
         series = series.convert_dtypes()
     return series.mask(coded)
-
-
-def warn_of_missing_codes(label: Hashable, values: np.ndarray) -> None:
-    """Warn when the largest or smallest values look like codes and lie far from all the others.
-
-    Nothing is recoded: 97 can be an age.
-    """
-    values = values[np.isfinite(values)]
-    suspects = _codes_above(values, 1) + _codes_above(-values, -1)
-    if suspects:
-        codes = ", ".join(f"{code:.15g}" for code in sorted(suspects))
-        coded = np.isin(values, suspects)
-        warnings.warn(
-            f"Column {label!r} has {codes} in {coded.sum():,} of {len(values):,} rows, far from its other "
-            f"values, and these are used as real answers. If they stand for missing, read the file with "
-            f"missing_codes={{{label!r}: [{codes}]}} (--missing-code).",
-            GapsmoothWarning,
-            stacklevel=2,
-        )
-
-
-def _codes_above(values: np.ndarray, sign: int) -> list[float]:
-    """The longest run of codes at the top of `values` that stands apart from the rest."""
-    run: list[float] = []
-    suspects: list[float] = []
-    rest = values
-    while len(run) < MOST_IN_A_RUN and len(rest) and looks_like_code(sign * (top := float(rest.max()))):
-        run.append(sign * top)
-        below = rest[rest < top]
-        if len(below) and _stands_apart(top, sign * run[0], len(values) - len(below), below, sign):
-            suspects = list(run)
-        rest = below
-    return suspects
-
-
-def _stands_apart(code: float, extreme: float, count: int, rest: np.ndarray, sign: int) -> bool:
-    """Whether `count` values, from `code` up to `extreme`, are far above the rest."""
-    if sign < 0 and code < 0:
-        return False  # A positive code lies above the answers, never below.
-    edge, spread = rest.max(), np.ptp(rest)
-    gap = code - edge
-    if abs(code) < 10 and count < 2:
-        return False
-    if sign < 0 and edge <= 0:
-        # A negative code under an item that is never negative, unless it is half of a scale: -1, 0, 1.
-        return bool(
-            -rest.min() != extreme and (gap > 1 or spread > 2 * extreme) and (count > 1 or gap > spread)
-        )
-    if spread == 0:
-        return bool(abs(code) > 10 and gap > 10)
-    if gap > max(spread, 2):
-        return True
-    # Nearer than that, it takes a pile of ties beyond a gap that the tail of the others does not explain.
-    tail = np.unique(rest[rest >= np.quantile(rest, 0.9)])[-10:]
-    spacing = np.ptp(tail) / (len(tail) - 1) if len(tail) > 1 else spread
-    return bool(count >= 3 and gap > SPACINGS * spacing)

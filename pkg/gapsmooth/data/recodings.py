@@ -12,12 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln
 
-from gapsmooth.data.columns import MOST_CODES, Column
+from gapsmooth.data.columns import COINCIDENCE, MOST_CODES, Column
 from gapsmooth.data.features import Features
 from gapsmooth.data.thresholds import is_decided_with
 
-# A pattern that chance gives more rarely than this is taken as real. Tables have thousands of pairs.
-COINCIDENCE = 1e-5
 # How many rows a first look takes. It only saves time: whatever passes is then checked on every row.
 GLANCE = 50
 

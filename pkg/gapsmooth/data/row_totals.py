@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gapsmooth.data.columns import MOST_CODES
-from gapsmooth.data.recodings import COINCIDENCE
+from gapsmooth.data.columns import COINCIDENCE, MOST_CODES
 
 # Relative to a column's spread: what single precision leaves of an exact relation.
 EXACT = 1e-5
@@ -97,8 +96,12 @@ def _needs_no_source_at_gaps(
 ) -> bool:
     terms = np.column_stack([np.ones(len(total)), rest - rest[:1]])
     spare_rows = missing.sum() - terms.shape[1]
-    # Where the other parts are blank too, as rows of zeros are, any column is "given" by them.
-    if missing.all() or spare_rows < 1 or np.linalg.matrix_rank(terms[missing]) <= terms.shape[1] / 2 + 0.5:
+    # A column that is the same at most gaps, as in blank rows of zeros, is "given" by any others.
+    if (
+        missing.all()
+        or spare_rows < 1
+        or np.unique(total[missing], return_counts=True)[1].max() > 0.9 * missing.sum()
+    ):
         return False
     fits = np.abs(total - terms @ np.linalg.lstsq(terms[missing], total[missing])[0]) <= tolerance
     share_by_chance = (fits[~missing].sum() + 1) / ((~missing).sum() + 1)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Hashable, Mapping
 
 import pandas as pd
 
+from gapsmooth.data.missing_codes import refuse_codes_among
 from gapsmooth.data.roles import Roles, assign_roles, fill_copy
 from gapsmooth.estimands.design import Design
 from gapsmooth.multiple.imputations import Cells
@@ -12,12 +13,21 @@ from gapsmooth.multiple.imputations import Cells
 def choose_columns(
     frame: pd.DataFrame, design: Design | None, named: list[Hashable] | None, keep: Collection[Hashable] = ()
 ) -> Roles:
-    """The roles of the `named` columns, or by default of all but the design's."""
+    """The roles of the `named` columns, or by default of all but the design's.
+
+    Undeclared missing codes stop the call, but in those to `keep`, where the caller knows which rows count.
+    """
     if named is not None:
-        return assign_roles(frame, named, named=named, keep=keep)
-    declared = [label for label in (design.design_columns if design else ()) if label not in keep]
-    roles = assign_roles(frame, [label for label in frame.columns if label not in declared], keep=keep)
-    roles.left_out = dict.fromkeys(declared, "part of the design") | roles.left_out
+        roles = assign_roles(frame, named, named=named, keep=keep)
+    else:
+        declared = [label for label in (design.design_columns if design else ()) if label not in keep]
+        roles = assign_roles(frame, [label for label in frame.columns if label not in declared], keep=keep)
+        roles.left_out = dict.fromkeys(declared, "part of the design") | roles.left_out
+    refuse_codes_among(
+        (frame[label], values)
+        for label, (column, values) in roles.encoded.items()
+        if not column.is_categorical and label not in keep
+    )
     return roles
 
 

@@ -11,7 +11,7 @@ from gapsmooth.data.columns import Column, read_column
 from gapsmooth.data.features import Features
 from gapsmooth.data.frames import get_column, listing, refuse_rows
 from gapsmooth.data.limits import check_limit
-from gapsmooth.data.missing_codes import warn_of_missing_codes
+from gapsmooth.data.missing_codes import refuse_undeclared_codes
 from gapsmooth.errors import DataError
 from gapsmooth.estimands.design import Design
 
@@ -75,7 +75,7 @@ class Table:
             )
             asked = _asked(frame, label, eligible)
             if not column.is_categorical:
-                warn_of_missing_codes(label, values if asked is None else values[asked])
+                refuse_undeclared_codes(series, values if asked is None else values[asked])
             variables.append(Variable.of(column, values, asked))
         return cls(tuple(variables), {labels.index(k): labels.index(v) for k, v in eligible.items()})
 

@@ -9,7 +9,7 @@ from gapsmooth.data.arguments import one_of, whole_number
 from gapsmooth.data.columns import read_column
 from gapsmooth.data.frames import as_labels, get_column, listing
 from gapsmooth.data.limits import check_limit
-from gapsmooth.data.missing_codes import warn_of_missing_codes
+from gapsmooth.data.missing_codes import refuse_undeclared_codes
 from gapsmooth.design.domains import read_mask
 from gapsmooth.design.groups import read_groups
 from gapsmooth.errors import DataError
@@ -126,7 +126,7 @@ def _sample(
     if column.is_categorical:
         _check_categories(label, len(np.unique(answers)), len(answers), bounds)
     else:
-        warn_of_missing_codes(label, answers)
+        refuse_undeclared_codes(frame[label], answers)
 
     planned = [_domain_codes(design, name, asked) for name in domains]
     check_limit("planned domains", sum(c.max() + 1 for c in planned), "domains=", "Leave the rest to by=.")

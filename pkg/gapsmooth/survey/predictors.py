@@ -6,6 +6,7 @@ import numpy as np
 
 from gapsmooth.data.columns import Column, read_column
 from gapsmooth.data.features import Features
+from gapsmooth.data.missing_codes import refuse_codes_among
 from gapsmooth.data.roles import assign_roles
 from gapsmooth.errors import caution
 from gapsmooth.estimands.design import Design
@@ -50,6 +51,9 @@ def choose_predictors(
             left_out[label] = reason
         else:
             kept.append((column, values))
+    refuse_codes_among(
+        (design.frame[column.name], values[sampled]) for column, values in kept if not column.is_categorical
+    )
     for label, reason in left_out.items():
         if label in named and reason != "constant or empty":
             caution(f"Predictor {label!r} is left out: {reason}.")
