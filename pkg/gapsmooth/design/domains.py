@@ -21,6 +21,11 @@ class Domains:
     codes: np.ndarray
     count: int
 
+    def members(self) -> list[np.ndarray]:
+        """The positions of each group's rows."""
+        ends = np.cumsum(np.bincount(self.codes + 1, minlength=self.count + 1))
+        return np.split(np.argsort(self.codes, kind="stable"), ends[:-1])[1:]
+
     def spread(self, values: np.ndarray) -> sparse.csr_array:
         """Rows by q values as rows by (count * q), nonzero in the row's own domain only."""
         inside = self.codes >= 0
@@ -47,7 +52,9 @@ def read_domains(
     labels = as_labels(by)
     if not labels:
         return Domains(rows.astype(np.intp) - 1, 1), None
-    remedy = "Give those rows a level of their own, or leave them out with where=."
+    remedy = (
+        "Impute it along with the items, give those rows a level of their own, or leave them out with where=."
+    )
     domains, index = crossed_groups(frame, labels, rows, remedy)
     check_limit("domains", domains.count, f"by={listing(labels)}", "Group its values.")
     return domains, index
@@ -73,7 +80,14 @@ def crossed_groups(
 
 
 def read_mask(frame: pd.DataFrame, where: Any, rows: np.ndarray, argument: str = "where") -> np.ndarray:
-    """A boolean column's label, or one boolean per row, as a mask. It must be known for `rows`."""
+    """A boolean column's label, one boolean per row, or a function of the table that gives them, as a mask.
+
+    It must be known for `rows`.
+    """
+    if callable(where):
+        where = where(frame)
+        if np.ndim(where) != 1:
+            raise DataError(f"The function in {argument}= must return True or False for each row.")
     if isinstance(where, pd.Series):
         if not where.index.equals(frame.index):
             raise DataError(f"{argument}= has another index than the table. Build it from design.frame.")
@@ -88,9 +102,8 @@ def read_mask(frame: pd.DataFrame, where: Any, rows: np.ndarray, argument: str =
         series = get_column(frame, where)
     if series.dtype == bool:
         return series.to_numpy()
-    refuse_rows(
-        series, series.isna().to_numpy() & rows, "is missing", f"{argument}= needs True or False there."
-    )
+    remedy = f"{argument}= needs True or False there. For an imputed column, give its label or a function."
+    refuse_rows(series, series.isna().to_numpy() & rows, "is missing", remedy)
     values = series.astype(object).where(series.notna(), False).to_numpy()
     true = values == 1
     remedy = f"Pass a comparison, such as {argument}=frame['age'] >= 18."

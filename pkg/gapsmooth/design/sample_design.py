@@ -10,6 +10,7 @@ import pandas as pd
 
 from gapsmooth.data.arguments import one_of, positive_number
 from gapsmooth.data.frames import as_frame, name_rows
+from gapsmooth.data.totals import refuse_totals
 from gapsmooth.design.calibration import (
     METHODS,
     Calibration,
@@ -62,8 +63,8 @@ class SampleDesign:
         mse: bool | None = None,
         df: float | None = None,
     ) -> None:
-        # The copy shares the data, and keeps the rows in place if the caller sorts or filters theirs.
-        self.frame: pd.DataFrame = as_frame(frame).copy(deep=False)
+        self.frame = _snapshot(as_frame(frame))
+        refuse_totals(self.frame)
         self.lonely_psu = one_of("lonely_psu", lonely_psu, LONELY_RULES, any_case=True)
         strata, clusters, fpc = (stage_labels(labels) for labels in (strata, clusters, fpc))
         self.labels: dict[str, list[Hashable]] = {
@@ -152,6 +153,12 @@ class SampleDesign:
             dict.fromkeys(label for labels in self.labels.values() for label in labels if label is not None)
         )
 
+    @property
+    def weights_expand(self) -> bool:
+        """Whether the weights can be inverse probabilities, and so add up to the population's size."""
+        weights = self.base_weights[self.base_weights > 0]
+        return bool(self.calibrations) or bool(weights.min() > 1 - 1e-9 and weights.max() > 1)
+
     def support(self, domains: Domains, observed: np.ndarray | None = None) -> Support:
         """The degrees of freedom of each domain."""
         found = self._units.support(domains, self.weights, observed)
@@ -187,7 +194,7 @@ class SampleDesign:
         if not frame.index.equals(self.frame.index):
             raise DataError("The table must have the design's rows: the same index, in the same order.")
         design = copy.copy(self)
-        design.frame = frame.copy(deep=False)
+        design.frame = _snapshot(frame)
         return design
 
     def as_replicates(
@@ -282,3 +289,8 @@ class SampleDesign:
         if self.calibrations:
             parts.append("calibrated")
         return f"Design({', '.join(parts)}, df={self.df:g})"
+
+
+def _snapshot(frame: pd.DataFrame) -> pd.DataFrame:
+    """A table that later edits to the caller's do not reach. From pandas 3, a write makes the copy."""
+    return frame.copy(deep=int(pd.__version__.split(".")[0]) < 3)

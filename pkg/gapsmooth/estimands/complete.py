@@ -1,6 +1,6 @@
 """A fully observed column as an `Item`."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,15 @@ from gapsmooth.estimands.items import Item, Totals
 
 
 class CompleteItem:
-    """A column that has a value in every row that an estimate uses."""
+    """A column that has a value in every row that an estimate uses, observed or `filled` in."""
 
-    imputed = None
+    imputed: np.ndarray | None = None
+    amount = False
 
-    def __init__(self, frame: pd.DataFrame, label: Hashable, weights: np.ndarray) -> None:
-        self.label = label
+    def __init__(
+        self, frame: pd.DataFrame, label: Hashable, weights: np.ndarray, filled: np.ndarray | None = None
+    ) -> None:
+        self.label, self._filled = label, filled
         self._series, self._weights = get_column(frame, label), weights
         self.column, self.observed = read_column(self._series)
         if self.column.kind == "unordered" and isinstance(self._series.dtype, pd.CategoricalDtype):
@@ -35,20 +38,30 @@ class CompleteItem:
     def cumulative_totals(self, domains: Domains, thresholds: np.ndarray) -> Totals:
         return self._totals(domains, self.observed[:, None] <= thresholds[domains.codes])
 
+    def function_totals(self, domains: Domains, function: Callable[[np.ndarray, int], np.ndarray]) -> Totals:
+        values = np.zeros(len(self.observed))
+        for number, rows in enumerate(domains.members()):
+            values[rows] = function(self.observed[rows], number)
+        return self._totals(domains, values[:, None])
+
     def distribution(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        # NaN sorts last, and the totals that every quantile needs refuse it.
+        self.check(rows)
         ordered = rows[np.argsort(self.observed[rows])]
         return self.observed[ordered], self._weights[ordered]
 
     def nonresponse_overlap(self, other: Item) -> float:
         return 0.0
 
+    def check(self, rows: np.ndarray) -> None:
+        """Refuse a gap, or what looks like a code for one, in these rows (positions or a mask)."""
+        if np.isnan(self.observed[rows]).any():
+            remedy = (
+                f"Impute it, as in gapsmooth.impute(design, [{self.label!r}, ...]), or leave those rows out "
+                "with where=."
+            )
+            refuse_rows(self._series.iloc[rows], np.isnan(self.observed[rows]), "is missing", remedy)
+
     def _totals(self, domains: Domains, values: np.ndarray) -> Totals:
-        refuse_rows(
-            self._series,
-            np.isnan(self.observed) & (domains.codes >= 0),
-            "is missing",
-            f"Impute it with gapsmooth.impute(design, {self.label!r}), or leave those rows out with where=.",
-        )
+        self.check(domains.codes >= 0)
         scores = domains.spread(values.astype(float, copy=False))
         return Totals(self._weights @ scores, scores)

@@ -1,5 +1,6 @@
 """Comparisons between the rows of an estimate, as a matrix of coefficients."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from gapsmooth.data.frames import listing
+from gapsmooth.data.frames import as_labels, listing
 from gapsmooth.errors import DataError
 
 USAGE = "Use contrast(a, b), contrast(reference=a), contrast({a: 1, b: -1}), or one coefficient for each row."
@@ -51,6 +52,51 @@ def read_contrasts(
     if matrix.shape[1:] != (len(index),) or not np.isfinite(matrix).all() or not matrix.any(axis=1).all():
         raise DataError(f"A contrast needs {len(index)} finite coefficients, not all zero. {USAGE}")
     return sparse.csr_array(matrix), pd.Index(names, name="contrast", tupleize_cols=False)
+
+
+def read_selection(index: pd.Index, key: Any) -> tuple[np.ndarray, pd.Index]:
+    """The rows whose label begins with `key`, and what is left of their labels."""
+    found = _find(index, key)
+    rows, rest = np.array(list(found.values())), len(next(iter(found)))
+    return rows, index[rows].droplevel(list(range(index.nlevels - rest))) if rest else index[rows]
+
+
+def read_hypothesis(index: pd.Index, terms: Any, null: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Row labels, names of a model's terms, or rows of coefficients, as `matrix @ estimate = null`."""
+    listed = list(terms) if isinstance(terms, np.ndarray | list) else []
+    try:
+        if listed and all(isinstance(row, np.ndarray | list) for row in listed):
+            matrix = np.array(listed, dtype=float)
+        else:
+            rows = [row for term in as_labels(terms) for row in _rows_of_term(index, term)]
+            matrix = 1.0 * (np.array(rows)[:, None] == np.arange(len(index)))
+        null = np.broadcast_to(np.asarray(null, dtype=float), len(matrix))
+    except DataError:
+        raise
+    except (TypeError, ValueError):
+        matrix = np.zeros((0, 0))
+    if matrix.shape[1:] != (len(index),) or not matrix.any() or not np.isfinite(matrix.sum() + null.sum()):
+        raise DataError(
+            f"Give some row labels or a nonzero matrix of {len(index)} columns, and one null value or one "
+            "for each."
+        )
+    return matrix, null
+
+
+def _rows_of_term(index: pd.Index, term: Any) -> list[int]:
+    """A term such as "race" or "race:age" stands for all its coefficients, such as "race[T.Other]:age"."""
+    wanted = _factors(term)
+    rows = [
+        row for row, label in enumerate(index) if isinstance(label, str) and _factors(label, True) == wanted
+    ]
+    return rows or list(_find(index, term).values())
+
+
+def _factors(label: Any, without_levels: bool = False) -> set[str]:
+    text = (
+        re.sub(r"(^|:)(\w+\(.*?\)|[^:\[]+)\[.*?\](?=:|$)", r"\1\2", label) if without_levels else str(label)
+    )
+    return {factor.replace(" ", "") for factor in text.split(":")}
 
 
 def _find(index: pd.Index, key: Any) -> dict[tuple[Any, ...], int]:

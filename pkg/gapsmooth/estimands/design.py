@@ -1,15 +1,18 @@
 """A sample design, with the analyses of its complete columns."""
 
 from collections.abc import Hashable
-from typing import Any
+
+import pandas as pd
 
 from gapsmooth.design.sample_design import SampleDesign
 from gapsmooth.estimands.complete import CompleteItem
-from gapsmooth.estimands.estimate import Estimate
-from gapsmooth.estimands.variable import Estimands
+from gapsmooth.estimands.origin import Origin
+from gapsmooth.estimands.routes import OneTable, Route
+from gapsmooth.estimands.source import Source
+from gapsmooth.estimands.variable import Estimands, given_items
 
 
-class Design(SampleDesign):
+class Design(SampleDesign, Source):
     """A table and the way its rows were sampled. Columns are named by label, and all are optional.
 
     Parameters
@@ -46,49 +49,13 @@ class Design(SampleDesign):
         The columns declared, by argument, and the design as arrays.
     """
 
+    @property
+    def _frame(self) -> pd.DataFrame:
+        return self.frame
+
+    def _route(self, call: Origin, joint: bool = False) -> Route:
+        return OneTable(self, given_items(call, self))
+
     def variable(self, y: Hashable) -> Estimands:
-        """A complete column, with the same estimands as an imputed one."""
+        """A complete column, with the same analyses as an imputed one: `design.variable("y").mean()`."""
         return Estimands(self, CompleteItem(self.frame, y, self.weights))
-
-    def total(self, y: Hashable, *, by: Any = None, where: Any = None, level: float = 0.95) -> Estimate:
-        """Σ d y, or the count of each level of a categorical y."""
-        return self.variable(y).total(by=by, where=where, level=level)
-
-    def mean(self, y: Hashable, *, by: Any = None, where: Any = None, level: float = 0.95) -> Estimate:
-        """Σ d y / Σ d, or the proportion of each level of a categorical y."""
-        return self.variable(y).mean(by=by, where=where, level=level)
-
-    def ratio(
-        self,
-        y: Hashable,
-        denominator: Hashable | Estimands,
-        *,
-        by: Any = None,
-        where: Any = None,
-        level: float = 0.95,
-    ) -> Estimate:
-        """Σ d y / Σ d x, where x is a column or an imputed item."""
-        return self.variable(y).ratio(denominator, by=by, where=where, level=level)
-
-    def proportion(
-        self, y: Hashable, category: Any = None, *, by: Any = None, where: Any = None, level: float = 0.95
-    ) -> Estimate:
-        """The share of every level of y, or of those in `category`, with logit intervals."""
-        return self.variable(y).proportion(category, by=by, where=where, level=level)
-
-    def cdf(self, y: Hashable, t: Any, *, by: Any = None, where: Any = None, level: float = 0.95) -> Estimate:
-        """The share with y ≤ t, with logit intervals."""
-        return self.variable(y).cdf(t, by=by, where=where, level=level)
-
-    def quantile(
-        self,
-        y: Hashable,
-        q: Any = 0.5,
-        *,
-        by: Any = None,
-        where: Any = None,
-        level: float = 0.95,
-        interval: str = "woodruff",
-    ) -> Estimate:
-        """The smallest value v with F(v) ≥ q, with Woodruff's interval."""
-        return self.variable(y).quantile(q, by=by, where=where, level=level, interval=interval)

@@ -1,45 +1,85 @@
 """Estimates with their uncertainty."""
 
 import html
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse, special
 
 from gapsmooth.data.arguments import one_of
 from gapsmooth.data.frames import listing
 from gapsmooth.design.covariance import Covariance
 from gapsmooth.errors import DataError
-from gapsmooth.estimands.contrasts import read_contrasts
-from gapsmooth.estimands.intervals import Limits, check_level, logit_limits, t_limits
-from gapsmooth.estimands.linearise import Variances
-from gapsmooth.estimands.origin import Origin, remembered
+from gapsmooth.estimands.arithmetic import OPERATIONS, matched_rows, read_constants, welch_df
+from gapsmooth.estimands.contrasts import read_contrasts, read_hypothesis, read_selection
+from gapsmooth.estimands.influence import Variances
+from gapsmooth.estimands.intervals import LIMIT_RULES, Limits, check_level
+from gapsmooth.estimands.origin import Origin
+from gapsmooth.estimands.wald import wald_test
+
+Slopes: TypeAlias = Sequence[tuple["Estimate", sparse.csr_array]]
+Operand: TypeAlias = "Estimate | float | np.ndarray | pd.Series"
 
 NO_VARIANCE = (
     "No interval: the estimated variance is zero. The values do not vary, or the design fixes this figure."
 )
 UNKNOWN_VARIANCE = "No interval: the variance is negative or cannot be estimated."
 NO_DF = "No interval: there are no degrees of freedom."
+UNRELATED = (
+    "These estimates do not come from one design, imputed fit or set of imputations, so their covariance is "
+    "unknown. Take both from one source (a pickled result forgets its own). For independent samples, use "
+    "Estimate([a, b], [[se_a**2, 0], [0, se_b**2]]) and its contrast()."
+)
 
 
 class Estimate:
     """One or more estimates, with standard errors, intervals and their covariance.
 
-    `Estimate(estimate, cov, df)` takes k values (a Series lends its labels), a k by k matrix, and one
-    or k degrees of freedom. Limits are estimate ± t se, on the logit scale if `interval="logit"`.
-    `extra` adds columns to the table.
+    Estimates from one source can be added, subtracted, multiplied and divided, with their covariance.
 
-    `estimate`, `se`, `lower`, `upper` and `df` are arrays in the order of `index`. After imputation so are
-    `naive_se`, `n_imputed` and `nonresponse_variance`, which are otherwise None. `notes` says why
-    a figure is missing. `origin` is the call that made it, which `gapsmooth.r.check` repeats in R.
-    `rows_printed` is the most rows that printing shows, or None for all.
+    Parameters
+    ----------
+    estimate, cov, df
+        k values, their k by k covariance, and one or k degrees of freedom. A Series lends its labels, and
+        a covariance in a DataFrame is matched to them.
+    interval
+        Limits are estimate ± t se on this scale: "t" (as it is), "logit", "log" or "Fisher".
+    extra
+        More columns for the table.
+
+    Attributes
+    ----------
+    estimate, se, lower, upper, df
+        Arrays in the order of `index`.
+    n
+        The number of sample rows in each row's domain; None for a figure made from several.
+    naive_se, n_imputed, nonresponse_variance
+        After imputation; otherwise None.
+    origin
+        The call that made it, which `gapsmooth.r.check` repeats in R.
+    rows_printed
+        The most rows that printing shows, or None for all.
+
+    Examples
+    --------
+    >>> means = design.mean("api00", by="stype")
+    >>> means.contrast("E", "H")
+    >>> 100 * means / design.mean("api00")
     """
 
     origin: Origin | None = None
     rows_printed: int | None = 60
+    n: np.ndarray | None = None
+    srs_variance: np.ndarray | None = None
+    effective_size: np.ndarray | None = None
+    # The logarithms of ratios, on whose scale they are tested.
+    _logarithm: "Estimate | None" = None
+    # So that a NumPy number times an estimate comes to our own operators.
+    __array_ufunc__ = None
+    __pandas_priority__ = 5000
 
     def __init__(
         self,
@@ -60,15 +100,16 @@ class Estimate:
         self.estimate = np.array(estimate, dtype=float, ndmin=1)
         size = len(self.estimate)
         if index is None:
-            index = estimate.index if isinstance(estimate, pd.Series) else pd.RangeIndex(size)
+            labelled = [part.index for part in (estimate, cov) if isinstance(part, pd.Series | pd.DataFrame)]
+            index = labelled[0] if labelled else pd.RangeIndex(size)
         self.index = index if isinstance(index, pd.Index) else pd.Index(index)
         if self.estimate.ndim != 1 or len(self.index) != size or np.size(df) not in (1, size):
             raise DataError(f"Expected a vector of estimates, with {size} labels and 1 or {size} df.")
         self.level, self.title, self.interval = check_level(level), title, interval
-        self.df = np.full(size, df, dtype=float)
+        self.df = np.full(size, _in_order(df, self.index, "df"), dtype=float)
         self.extra, self.n_imputed = dict(extra or {}), n_imputed
         if not isinstance(cov, Variances):
-            matrix = np.array(cov, dtype=float, ndmin=2)
+            matrix = np.array(_in_order(cov, self.index, "cov"), dtype=float, ndmin=2)
             if matrix.shape != (size, size):
                 raise DataError(f"cov has shape {matrix.shape}; {size} estimates need ({size}, {size}).")
             se = root(matrix.diagonal())
@@ -84,8 +125,7 @@ class Estimate:
         self.nonresponse_variance = None if cov.nonresponse is None else cov.nonresponse.diagonal() + unknown
 
     def _limits(self) -> Limits:
-        one_of("interval", self.interval, ("t", "logit"))
-        rule = logit_limits if self.interval == "logit" else t_limits
+        rule = LIMIT_RULES[one_of("interval", self.interval, LIMIT_RULES)]
         lower, upper = rule(self.estimate, np.where(self.se > 0, self.se, np.nan), self.df, self.level)
         causes = [self._notes != "", np.isnan(self.se), self.se == 0, ~(self.df > 0), np.isnan(lower)]
         outside = "No interval: the estimate is missing, or outside the range of its scale."
@@ -114,8 +154,24 @@ class Estimate:
         return pd.DataFrame(matrix, index=self.index, columns=self.index, copy=False)
 
     @property
+    def cv(self) -> np.ndarray:
+        """The coefficient of variation: the standard error over the size of the estimate."""
+        return self.se / np.where(self.estimate != 0, np.abs(self.estimate), np.nan)
+
+    @property
+    def deff(self) -> np.ndarray | None:
+        """The design effect: the variance over that from a simple random sample of the domain's rows.
+
+        That sample has nothing missing. It is drawn without replacement, unless some weight is below 1
+        or all are 1, so that they cannot count the population. None for a figure made from several.
+        """
+        return None if self.srs_variance is None else self.se**2 / self.srs_variance
+
+    @property
     def p_value(self) -> np.ndarray:
-        """Two-sided t tests that each row is zero, as for a contrast."""
+        """Two-sided t tests that each row is zero; after `exp`, that it is one."""
+        if self._logarithm is not None:
+            return self._logarithm.p_value
         ratio = self.estimate / np.where((self.se > 0) & ~np.isnan(self.lower), self.se, np.nan)
         return 2 * special.stdtr(np.minimum(self.df, 1e18), -np.abs(ratio))
 
@@ -126,7 +182,6 @@ class Estimate:
         extra = {name: np.broadcast_to(values, len(self)) for name, values in self.extra.items()}
         return pd.DataFrame(columns | extra, index=self.index)
 
-    @remembered
     def contrast(self, *rows: Any, reference: Any = None, level: float | None = None) -> "Estimate":
         """Linear combinations of the rows, with t intervals.
 
@@ -137,32 +192,129 @@ class Estimate:
         Degrees of freedom are Welch and Satterthwaite's, and at most the largest among the rows used.
         """
         matrix, index = read_contrasts(self.index, rows, reference)
-        variances = self._variances.mapped(matrix.T.tocsr())
-        se = root(variances.total.diagonal())
-        used, starts = matrix.indices, matrix.indptr[:-1]
-        parts = (matrix.data * self.se[used]) ** 2
-        total, df = np.add.reduceat(parts, starts), np.where(self.df > 0, self.df, np.nan)[used]
-        spread = np.add.reduceat(parts**2 / df, starts)
-        welch = np.divide(total**2, spread, out=np.full(len(index), np.inf), where=spread != 0)
-        se[se**2 <= 1e-24 * total] = 0
-        unknown = np.isnan(total + spread)
-        se[unknown] = np.nan
-        notes = np.full(len(index), "", dtype=object)
-        edge = (self.se == 0) & (self.upper > self.lower)
-        notes[(abs(matrix) @ edge > 0) & (se > 0)] = (
-            "The interval is too narrow: it takes a proportion of 0 or 1 as exact."
-        )
-        notes[unknown] = "No interval: a row in this contrast has none."
-        return Estimate(
+        result = derived(
+            [(self, matrix)],
+            self._variances.mapped(matrix.T.tocsr()),
             matrix @ self.estimate,
-            variances,
-            np.minimum(welch, np.maximum.reduceat(df, starts)),
-            index=index,
-            level=self.level if level is None else level,
-            title=f"{self.title}: contrasts",
-            se=se,
-            notes=notes,
+            index,
+            f"{self.title}: contrasts",
+            self.level if level is None else level,
         )
+        result.origin = Origin("contrast", self, rows, {"reference": reference}, self._chained(matrix))
+        return result
+
+    def wald_test(self, terms: Any, null: Any = 0.0) -> pd.Series:
+        """Test that several rows all equal `null`. After `exp`, the test is of their logarithms.
+
+        Parameters
+        ----------
+        terms
+            Row labels, or a matrix with one linear combination in each row. The name of a model's term, such
+            as "race" or "race:age", stands for all its coefficients.
+
+        Returns
+        -------
+        Series
+            The F `statistic`, `df1`, `df2` and `p_value`, as R survey's `regTermTest`.
+        """
+        if self._logarithm is not None:
+            return self._logarithm.wald_test(terms, null)
+        matrix, null = read_hypothesis(self.index, terms, null)
+        used = matrix.any(axis=0)
+        if not ((self.se > 0) & (self.df > 0))[used].all():
+            raise DataError(
+                f"Some of {listing(self.index[used])} have no interval; see the notes. Test the others."
+            )
+        cov = self._variances.total.mapped(matrix.T).matrix()
+        return wald_test(matrix[:, used] @ self.estimate[used] - null, cov, self.df[used].min())
+
+    def select(self, label: Any) -> "Estimate":
+        """The row with this label. Where rows have several labels, the leading ones will do.
+
+        >>> means.select("E") / means.select("H")
+        """
+        rows, index = read_selection(self.index, label)
+        result = self._carried(
+            "select", rows, lambda x: x, np.ones(len(rows)), self.title, self.interval, index
+        )
+        result.extra = {name: np.broadcast_to(values, len(self))[rows] for name, values in self.extra.items()}
+        if self._logarithm is not None:
+            result._logarithm = self._logarithm.select(label)
+        return result
+
+    def exp(self) -> "Estimate":
+        """The exponentials of the estimates and limits: odds ratios from a logistic model, for one."""
+        with np.errstate(over="ignore"):
+            slopes, title = np.exp(self.estimate), f"{self.title}, exponentiated"
+            result = self._carried("exp", np.arange(len(self)), np.exp, slopes, title, "log", self.index)
+        result._logarithm, result.extra = self, dict(self.extra)
+        return result
+
+    def __add__(self, other: Operand) -> "Estimate":
+        return _operate("+", self, other)
+
+    def __radd__(self, other: Operand) -> "Estimate":
+        return _operate("+", other, self)
+
+    def __sub__(self, other: Operand) -> "Estimate":
+        return _operate("-", self, other)
+
+    def __rsub__(self, other: Operand) -> "Estimate":
+        return _operate("-", other, self)
+
+    def __mul__(self, other: Operand) -> "Estimate":
+        return _operate("*", self, other)
+
+    def __rmul__(self, other: Operand) -> "Estimate":
+        return _operate("*", other, self)
+
+    def __truediv__(self, other: Operand) -> "Estimate":
+        return _operate("/", self, other)
+
+    def __rtruediv__(self, other: Operand) -> "Estimate":
+        return _operate("/", other, self)
+
+    def __neg__(self) -> "Estimate":
+        return _operate("*", -1, self)
+
+    def _chained(self, slopes: sparse.csr_array) -> tuple[tuple["Estimate", sparse.csr_array], ...]:
+        """Derivatives in this estimate's rows, as derivatives in those of the estimates that it rests on."""
+        if self.origin is None or not self.origin.slopes:
+            return ((self, slopes),)
+        return tuple((base, slopes @ inner) for base, inner in self.origin.slopes)
+
+    def _carried(
+        self,
+        name: str,
+        rows: np.ndarray,
+        function: Callable[[np.ndarray], np.ndarray],
+        slopes: np.ndarray,
+        title: str,
+        interval: str,
+        index: pd.Index,
+    ) -> "Estimate":
+        """A monotone function of some rows, which carries their limits and their notes along."""
+        matrix = _picking(rows, slopes, len(self))
+        ends = function(self.lower[rows]), function(self.upper[rows])
+        result = Estimate(
+            function(self.estimate[rows]),
+            self._variances.mapped(matrix.T.tocsr()),
+            self.df[rows],
+            index=index,
+            level=self.level,
+            title=title,
+            interval=interval,
+            se=np.abs(slopes) * self.se[rows],
+            limits=(np.where(slopes < 0, *ends[::-1]), np.where(slopes < 0, *ends)),
+            notes=self._notes[rows],
+            n_imputed=None if self.n_imputed is None else self.n_imputed[rows],
+        )
+        if self.n is not None:
+            result.n = self.n[rows]
+        if self.srs_variance is not None:
+            result.srs_variance = np.where(slopes != 0, slopes**2, np.nan) * self.srs_variance[rows]
+        result.origin = Origin(name, self, (self,), {"rows": [rows]}, self._chained(matrix))
+        return result
 
     def _heading(self) -> str:
         return f"{self.title} ({100 * self.level:.6g}% {self.interval} intervals)"
@@ -188,6 +340,110 @@ class Estimate:
         notes = "".join(f"<p><small>{html.escape(note)}</small></p>" for note in self._footnotes())
         table = self.to_frame().to_html(escape=True, **self._formats())
         return f"<div><p><strong>{html.escape(self._heading())}</strong></p>{table}{notes}</div>"
+
+
+def derived(
+    slopes: Slopes, variances: Variances, values: np.ndarray, index: pd.Index, title: str, level: float
+) -> Estimate:
+    """Figures with these derivatives in the rows of other estimates, with t intervals."""
+    matrix = sparse.hstack([part for _, part in slopes], format="csr")
+    own_se, own_df, width = (
+        np.concatenate(column)
+        for column in zip(*((e.se, e.df, e.upper - e.lower) for e, _ in slopes), strict=True)
+    )
+    se, (df, apart) = root(variances.total.diagonal()), welch_df(matrix, own_se, own_df)
+    se[se**2 <= 1e-24 * apart] = 0
+    unknown = np.isnan(df + apart)
+    se[unknown | np.isnan(values)] = np.nan
+    notes = np.full(len(index), "", dtype=object)
+    edge = (own_se == 0) & (width > 0)
+    notes[(abs(matrix) @ edge > 0) & (se > 0)] = (
+        "The interval is too narrow: it takes a proportion of 0 or 1 as exact."
+    )
+    notes[np.isnan(values)] = "No estimate: the denominator is zero."
+    notes[unknown] = "No interval: a row that it is made from has none."
+    return Estimate(values, variances, df, index=index, level=level, title=title, se=se, notes=notes)
+
+
+def _operate(sign: str, left: Operand, right: Operand) -> Estimate:
+    """left sign right, by the delta method."""
+    estimates = [side for side in (left, right) if isinstance(side, Estimate)]
+    first = estimates[0]
+    index, *rows = matched_rows(first.index, estimates[-1].index, sign)
+    operands = [side if isinstance(side, Estimate) else read_constants(side, index) for side in (left, right)]
+    a, b = (
+        side.estimate[own] if isinstance(side, Estimate) else side
+        for side, own in zip(operands, rows, strict=True)
+    )
+    title, operation = f" {sign} ".join(map(_spelled, operands)), OPERATIONS[sign]
+    derivatives = operation.slopes(a, b)
+
+    bases: dict[int, tuple[Estimate, sparse.csr_array]] = {}
+    for side, own, derivative in zip(operands, rows, derivatives, strict=True):
+        if isinstance(side, Estimate):
+            for base, slopes in side._chained(_picking(own, derivative, len(side))):
+                bases[id(base)] = base, slopes + bases[id(base)][1] if id(base) in bases else slopes
+
+    if not isinstance(right, Estimate):
+        result = _rescaled(first, lambda x: operation.value(x, b), derivatives[0], title)
+    elif not isinstance(left, Estimate) and sign != "/":
+        result = _rescaled(first, lambda x: operation.value(a, x), derivatives[1], title)
+    else:
+        result = _joined(tuple(bases.values()), operation.value(a, b), index, title, first.level)
+    result.origin = Origin(sign, None, tuple(operands), {"rows": rows}, tuple(bases.values()))
+    return result
+
+
+def _spelled(operand: Estimate | np.ndarray) -> str:
+    if isinstance(operand, Estimate):
+        return f"({operand.title})"
+    return "constants" if np.ptp(operand) else f"{operand[0]:g}"
+
+
+def _rescaled(
+    estimate: Estimate, line: Callable[[np.ndarray], np.ndarray], slopes: np.ndarray, title: str
+) -> Estimate:
+    """A percentage keeps the limits of its proportion, though they are no longer logit limits of it."""
+    name = estimate.interval.removeprefix("rescaled ")
+    interval = name if name == "t" else f"rescaled {name}"
+    return estimate._carried(
+        "rescale", np.arange(len(estimate)), line, slopes, title, interval, estimate.index
+    )
+
+
+def _joined(slopes: Slopes, values: np.ndarray, index: pd.Index, title: str, level: float) -> Estimate:
+    """One estimate knows the covariance of its rows. That between several is known to their source."""
+    base, matrix = slopes[0]
+    if len(slopes) == 1:
+        return derived(slopes, base._variances.mapped(matrix.T.tocsr()), values, index, title, level)
+    sources = [getattr(base.origin, "source", None) for base, _ in slopes]
+    if not all(hasattr(source, "_combine") for source in sources):
+        raise DataError(UNRELATED)
+    assert base.origin is not None
+    return base.origin.source._combine(slopes, values, index, title, level)
+
+
+def _picking(rows: np.ndarray, factors: np.ndarray, size: int) -> sparse.csr_array:
+    """The matrix that takes these rows of `size`, each times its factor."""
+    return sparse.csr_array((np.nan_to_num(factors), rows, np.arange(len(rows) + 1)), (len(rows), size))
+
+
+def _in_order(given: Any, index: pd.Index, argument: str) -> Any:
+    """A labelled vector or matrix in the order of `index`. Default labels on either side mean positions."""
+    if not isinstance(given, pd.Series | pd.DataFrame) or isinstance(index, pd.RangeIndex):
+        return given
+    for axis, labels in enumerate(given.axes):
+        if labels.equals(index) or isinstance(labels, pd.RangeIndex):
+            continue
+        if len(labels) != len(index) or not (
+            labels.is_unique and index.is_unique and index.isin(labels).all()
+        ):
+            raise DataError(
+                f"{argument} is labelled {listing(labels)}, and the estimates {listing(index)}. Give both "
+                "the same labels, or pass an array in the order of the estimates."
+            )
+        given = given.take(labels.get_indexer(index), axis=axis)
+    return given
 
 
 def root(variance: np.ndarray) -> np.ndarray:

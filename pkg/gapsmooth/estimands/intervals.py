@@ -34,6 +34,25 @@ def logit_limits(estimate: np.ndarray, se: np.ndarray, df: np.ndarray, level: fl
     return np.maximum(special.expit(lower), np.finfo(float).tiny), np.minimum(special.expit(upper), 1 - 1e-16)
 
 
+def log_limits(estimate: np.ndarray, se: np.ndarray, df: np.ndarray, level: float) -> Limits:
+    """estimate exp(± t se / estimate), and t limits where the estimate is not positive."""
+    positive = estimate > 0
+    with np.errstate(over="ignore"):
+        factor = np.exp(critical_value(df, level) * se / np.where(positive, estimate, np.nan))
+    lower, upper = t_limits(estimate, se, df, level)
+    return np.where(positive, estimate / factor, lower), np.where(positive, estimate * factor, upper)
+
+
+def fisher_limits(estimate: np.ndarray, se: np.ndarray, df: np.ndarray, level: float) -> Limits:
+    """tanh(artanh r ± t se / (1 - r²)), and NaN unless -1 < r < 1."""
+    r = np.where(np.abs(estimate) < 1, estimate, np.nan)
+    lower, upper = t_limits(np.arctanh(r), se / (1 - r**2), df, level)
+    return np.tanh(lower), np.tanh(upper)
+
+
+LIMIT_RULES = {"t": t_limits, "logit": logit_limits, "log": log_limits, "Fisher": fisher_limits}
+
+
 def proportion_limits(p: np.ndarray, se: np.ndarray, df: np.ndarray, level: float, n: np.ndarray) -> Limits:
     """Logit limits, which reach at least as far as if none, or all, of n effective rows were cases.
 

@@ -1,6 +1,6 @@
 """What an estimand needs of a variable, whether it is complete or imputed."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -20,13 +20,15 @@ class Totals:
         covariance = design covariance of Σ d scores + Σ f d² u u',   u = nonresponse,
 
     of which Σ d² u u' is due to nonresponse. `naive` is what the scores would be if imputed values
-    were observed. Both are None for a complete variable.
+    were observed. Both are None for a complete variable. `between` holds the totals' deviations over
+    m draws of the predictors' gaps (m by k), scaled so that between' between adds to the covariance.
     """
 
     estimate: np.ndarray
     scores: sparse.csr_array
     nonresponse: sparse.csr_array | None = None
     naive: sparse.csr_array | None = None
+    between: np.ndarray | None = None
 
 
 class Item(Protocol):
@@ -50,6 +52,10 @@ class Item(Protocol):
     def imputed(self) -> np.ndarray | None:
         """The rows whose value is imputed; None for a variable that did not go through imputation."""
 
+    @property
+    def amount(self) -> bool:
+        """Whether y is a skewed amount, whose totals and means get their limits on the log scale."""
+
     def totals(self, domains: Domains) -> Totals:
         """Totals of y (q = 1)."""
 
@@ -58,6 +64,9 @@ class Item(Protocol):
 
     def cumulative_totals(self, domains: Domains, thresholds: np.ndarray) -> Totals:
         """Totals of 1(y <= t), for `thresholds` of shape (domains, q)."""
+
+    def function_totals(self, domains: Domains, function: Callable[[np.ndarray, int], np.ndarray]) -> Totals:
+        """Totals of function(y, the domain's number) (q = 1)."""
 
     def distribution(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For the domain at these positions, sorted values of y and their non-negative estimated counts."""

@@ -1,34 +1,26 @@
 """What a result was made from, so that it can be recomputed elsewhere."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any
 
-Method = TypeVar("Method", bound=Callable[..., Any])
+from scipy import sparse
 
 
 @dataclass(frozen=True)
 class Origin:
-    """The call `source.name(*arguments, **options)`. It refers to its inputs, and copies nothing."""
+    """The call `source.name(*arguments, **options)`. It refers to its inputs, and copies nothing.
+
+    A result derived from others has `slopes`: for each estimate that it rests on, the matrix of its
+    derivatives in that estimate's rows. `cache` keeps the rows' influence once arithmetic has needed it.
+    """
 
     name: str
     source: Any
     arguments: tuple[Any, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
+    slopes: tuple[tuple[Any, sparse.csr_array], ...] = ()
+    cache: dict[Any, Any] = field(default_factory=dict, init=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A pickled result must not take the table and the fitted models along: it gets None.
         return type(None), ()
-
-
-def remembered(method: Method) -> Method:
-    """Give the method's result an `origin`, unless a call inside it already has."""
-
-    @wraps(method)
-    def remembering(self: Any, *arguments: Any, **options: Any) -> Any:
-        result = method(self, *arguments, **options)
-        result.origin = result.origin or Origin(method.__name__, self, arguments, options)
-        return result
-
-    return cast(Method, remembering)

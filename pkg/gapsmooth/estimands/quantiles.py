@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from gapsmooth.estimands.estimate import Estimate
+from gapsmooth.design.domains import Domains
 from gapsmooth.estimands.intervals import critical_value
 from gapsmooth.estimands.items import Item
-from gapsmooth.estimands.results import Request
+from gapsmooth.estimands.results import Answer, Request
 
 INTERVALS = ("woodruff", "survey")
 UNBOUNDED = "A limit is missing: the sample has too few values beyond this quantile to bound it."
@@ -24,11 +24,9 @@ def made_monotone(cumulative: np.ndarray) -> np.ndarray:
 class Distributions:
     """The estimated distribution function of each domain."""
 
-    def __init__(self, request: Request, item: Item) -> None:
-        codes = request.domains.codes
-        ends = np.cumsum(np.bincount(codes + 1, minlength=request.domains.count + 1))
+    def __init__(self, domains: Domains, item: Item) -> None:
         self.steps = []
-        for rows in np.split(np.argsort(codes, kind="stable"), ends[:-1])[1:]:
+        for rows in domains.members():
             values, counts = item.distribution(rows)
             held = counts > 0
             cumulative = np.cumsum(counts[held])
@@ -45,11 +43,13 @@ class Distributions:
         return np.where((shares >= 0) & (shares <= 1), found, np.nan).ravel()
 
 
-def quantiles(request: Request, item: Item, probabilities: np.ndarray, interval: str) -> Estimate:
-    distributions = Distributions(request, item)
+def quantiles(request: Request, item: Item, probabilities: np.ndarray, interval: str) -> Answer:
+    distributions = Distributions(request.domains, item)
     p = np.tile(probabilities, request.domains.count)
     estimate = distributions.invert(p)
-    linear = request.shares(item.cumulative_totals(request.domains, estimate.reshape(-1, request.width)))
+    linear = request.shares(
+        item, item.cumulative_totals(request.domains, estimate.reshape(-1, request.width))
+    )
     found = request.uncertainty(linear)
     reached, share_se = np.clip(linear.estimate, 0, 1), found.se
     t = critical_value(found.df, request.level)
@@ -61,7 +61,7 @@ def quantiles(request: Request, item: Item, probabilities: np.ndarray, interval:
         binomial = reached * (1 - reached)
         measured = varies & (binomial > 0)
         per_unit = np.where(
-            measured, share_se**2 / np.where(measured, binomial, 1), 1 / request.effective_size()
+            measured, share_se**2 / np.where(measured, binomial, 1), 1 / request.effective_size
         )
         margin = t * np.sqrt(p * (1 - p) * per_unit)
         lower, upper = distributions.invert(p - margin), distributions.invert(p + margin)
@@ -80,5 +80,6 @@ def quantiles(request: Request, item: Item, probabilities: np.ndarray, interval:
     # Quantiles are correlated as the shares below them are.
     slopes = np.nan_to_num(found.se / np.where(varies, share_se, np.inf))
     found.variances = found.variances.mapped(sparse.diags_array(slopes, format="csr"))
+    found.influence = linear.scaled(-slopes)
     title = f"Quantiles of {item.label}, by rule 'math': the smallest value with F >= q"
     return request.result(estimate, found, (lower, upper), title, item.label, "Woodruff")

@@ -1,32 +1,43 @@
-"""From linearised estimates to an `Estimate`: degrees of freedom, intervals, and the reasons for none."""
+"""From influence to an `Estimate`: degrees of freedom, intervals, and the reasons for none."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gapsmooth.data.limits import check_limit
 from gapsmooth.design.domains import Domains, read_domains
-from gapsmooth.design.sample_design import SampleDesign
 from gapsmooth.estimands.estimate import NO_VARIANCE, UNKNOWN_VARIANCE, Estimate, root
-from gapsmooth.estimands.intervals import Limits, check_level, proportion_limits, t_limits
+from gapsmooth.estimands.influence import Influence, Variances
+from gapsmooth.estimands.intervals import LIMIT_RULES, Limits, check_level, proportion_limits
 from gapsmooth.estimands.items import Item, Totals
-from gapsmooth.estimands.linearise import Linearised, Variances, variances
+from gapsmooth.estimands.scope import Scope
+from gapsmooth.estimands.standardising import standard_cells
 
 ONE_UNIT = "No interval: all its observed rows lie in one PSU, so its variance cannot be estimated."
 NO_RESPONDENT = "No interval: every value in it is imputed."
 NO_DENOMINATOR = "No estimate: the denominator is zero."
 EXACT = "No sampling error: all of it was enumerated."
 NO_CASE = "None or all of its rows are cases: the interval is binomial, on the effective sample size."
-LOST_REPLICATES = "Replicates in which its denominator is zero are left out of the variance."
+LOST_REPLICATES = "Replicates in which it is undefined are left out of the variance."
+EMPTY_CELL = "No estimate: it has no row, or a denominator of zero, in a group of the standard. Merge groups."
+
+
+class Answer(NamedTuple):
+    """An analysis of one table. The influence is as large as the table, so an `Estimate` does not keep it."""
+
+    estimate: Estimate
+    influence: Influence
 
 
 @dataclass
 class Uncertainty:
     """Per estimate. `df` is NaN where there can be no interval, and `notes` says why."""
 
+    influence: Influence
     variances: Variances
     se: np.ndarray
     df: np.ndarray
@@ -35,25 +46,26 @@ class Uncertainty:
 
 
 class Request:
-    """One call of an estimand: its domains, and the `width` values that it estimates in each."""
+    """One call of an estimand: its domains, and the `width` values that it estimates in each.
 
-    def __init__(
-        self,
-        design: SampleDesign,
-        items: Sequence[Item],
-        by: Any,
-        where: Any,
-        level: float,
-        values: pd.Index | None = None,
-    ) -> None:
-        self.design, self.level, self.values = design, check_level(level), values
+    Totals are taken over `cells`: the domains, each split by the groups of any standard population.
+    """
+
+    def __init__(self, scope: Scope, items: Sequence[Item], values: pd.Index | None = None) -> None:
+        design = self.design = scope.design
+        self.level, self.values, self._filled = check_level(scope.level), values, scope.filled_rows
         self.width = 1 if values is None else len(values)
-        rows, self.imputed = design.in_sample, None
+        rows, self.imputed = scope.rows, None
         for item in items:
             rows = rows & item.eligible
             if item.imputed is not None:
                 self.imputed = item.imputed if self.imputed is None else self.imputed | item.imputed
-        self.domains, self.labels = read_domains(design.frame, rows, by, where)
+        self.domains, self.labels = read_domains(design.frame, rows, scope.by, scope.where)
+        self.cells, self._standard = self.domains, None
+        if scope.standardize is not None:
+            self.cells, self._standard = standard_cells(
+                design.frame, self.domains, scope.standardize, self.width
+            )
         # Each row holds several sparse entries per value while the variance is made.
         check_limit(
             "dense cells", 4 * len(rows) * self.width, "The estimate", "Ask for fewer values at once."
@@ -63,12 +75,19 @@ class Request:
         """Domain sums, repeated for each value."""
         return np.repeat(np.bincount(self.domains.codes + 1, values, self.domains.count + 1)[1:], self.width)
 
-    def shares(self, totals: Totals) -> Linearised:
-        """Totals over their domain's size."""
-        weights = self.design.weights
-        members = self.domains.spread(np.ones((len(weights), self.width)))
-        return Linearised.ratio(totals, Totals(weights @ members, members))
+    def sizes(self) -> Influence:
+        """The estimated size of each cell, repeated for each value."""
+        members = self.cells.spread(np.ones((len(self.cells.codes), self.width)))
+        return Influence(self.design, self.design.weights @ members, members)
 
+    def shares(self, item: Item, totals: Totals) -> Influence:
+        return self.ratios(Influence.of(self.design, item, totals), self.sizes())
+
+    def ratios(self, top: Influence, bottom: Influence) -> Influence:
+        ratios = top.over(bottom)
+        return ratios if self._standard is None else ratios.mapped(self._standard)
+
+    @cached_property
     def effective_size(self) -> np.ndarray:
         """Kish's (Σ d)² / Σ d² (1 - f) over the observed rows; infinite where nothing is unknown."""
         weights, covered = self.design.weights, self.design.inclusion
@@ -79,9 +98,9 @@ class Request:
         spread = self.sums(weights**2 * (1 - covered))
         return np.divide(self.sums(weights) ** 2, spread, out=np.full(len(spread), np.inf), where=spread > 0)
 
-    def uncertainty(self, linear: Linearised) -> Uncertainty:
+    def uncertainty(self, linear: Influence, is_total: bool = False) -> Uncertainty:
         design, imputed = self.design, self.imputed
-        parts, lost = variances(design, linear, imputed is not None)
+        parts = linear.variances()
         se = root(parts.total.diagonal())
         se[se <= (1e-11 if design.calibrations else 1e-13) * np.abs(linear.estimate)] = 0
         support = design.support(self.domains, None if imputed is None else ~imputed)
@@ -98,9 +117,9 @@ class Request:
             exact &= self.sums(imputed) == 0
         one_unit &= ~exact
         undefined = np.isnan(linear.estimate)
-        se[undefined | (one_unit & (linear.denominator is not None))] = np.nan
+        se[undefined | (one_unit & (not is_total))] = np.nan
         notes = np.full(len(se), "", dtype=object)
-        notes[lost > 0] = LOST_REPLICATES
+        notes[linear.lost_replicates] = LOST_REPLICATES
         notes[se == 0] = NO_VARIANCE
         notes[exact] = EXACT
         notes[np.isnan(se)] = UNKNOWN_VARIANCE
@@ -110,27 +129,28 @@ class Request:
             unobserved = self.sums(~imputed) == 0
             notes[unobserved], se[unobserved] = NO_RESPONDENT, np.nan
             unusable |= unobserved
-        notes[undefined] = NO_DENOMINATOR
-        return Uncertainty(
-            parts, se, np.where(unusable, np.nan, np.repeat(support.df, self.width)), exact, notes
-        )
+        notes[undefined] = NO_DENOMINATOR if self._standard is None else EMPTY_CELL
+        df = linear.df_with_draws(np.repeat(support.df, self.width), se**2)
+        return Uncertainty(linear, parts, se, np.where(unusable, np.nan, df), exact, notes)
 
-    def symmetric(self, linear: Linearised, title: str, label: Hashable) -> Estimate:
-        found = self.uncertainty(linear)
+    def with_limits(self, found: Uncertainty, title: str, label: Hashable, interval: str = "t") -> Answer:
+        estimate = found.influence.estimate
         se = np.where((found.se > 0) | found.exact, found.se, np.nan)
-        limits = t_limits(linear.estimate, se, found.df, self.level)
-        return self.result(linear.estimate, found, limits, title, label, "t")
+        limits = LIMIT_RULES[interval](estimate, se, found.df, self.level)
+        return self.result(estimate, found, limits, title, label, interval)
 
-    def proportions(self, linear: Linearised, shares: np.ndarray, title: str, label: Hashable) -> Estimate:
+    def proportions(self, linear: Influence, shares: np.ndarray, title: str, label: Hashable) -> Answer:
         """`shares` are the estimates of `linear`, brought into [0, 1]."""
         shares = np.where(np.abs(shares - 1) < 1e-13, 1.0, shares)
         found = self.uncertainty(linear)
         edge = ((shares == 0) | (shares == 1)) & ~found.exact & ~np.isnan(found.df)
         found.notes[edge] = NO_CASE
-        limits = proportion_limits(shares, found.se, found.df, self.level, self.effective_size())
+        limits = proportion_limits(shares, found.se, found.df, self.level, self.effective_size)
         usable = ~np.isnan(found.df) & ((found.se > 0) | edge)
         lower, upper = (np.select([found.exact, usable], [shares, limit], np.nan) for limit in limits)
-        return self.result(shares, found, (lower, upper), title, label, "logit")
+        answer = self.result(shares, found, (lower, upper), title, label, "logit")
+        answer.estimate.effective_size = self.effective_size
+        return answer
 
     def result(
         self,
@@ -140,20 +160,30 @@ class Request:
         title: str,
         label: Hashable,
         interval: str,
-    ) -> Estimate:
-        return Estimate(
+    ) -> Answer:
+        imputed = self._filled if self.imputed is None else self.imputed
+        result = Estimate(
             estimate,
             found.variances,
             found.df,
             index=self._index(label),
             level=self.level,
-            title=title,
+            title=title if self._standard is None else f"{title}, standardised",
             interval=interval,
             se=found.se,
             limits=limits,
             notes=found.notes,
-            n_imputed=None if self.imputed is None else self.sums(self.imputed).astype(int),
+            n_imputed=None if imputed is None else self.sums(imputed).astype(int),
         )
+        result.n = self.sums(self.design.weights > 0).astype(int)
+        result.srs_variance = self._srs_variance(found.influence, result.n)
+        return Answer(result, found.influence)
+
+    def _srs_variance(self, linear: Influence, n: np.ndarray) -> np.ndarray:
+        """The variance from a simple random sample of each domain's n rows, with nothing missing."""
+        size = self.sums(self.design.weights)
+        unsampled = size - n if self.design.weights_expand else size
+        return np.where((n > 1) & (unsampled > 0), unsampled, np.nan) * linear.squared_spread(size) / (n - 1)
 
     def _index(self, label: Hashable) -> pd.Index:
         labels, values = self.labels, self.values
@@ -163,4 +193,6 @@ class Request:
             return labels
         outer = labels.repeat(self.width)
         inner = values.take(np.tile(np.arange(self.width), len(labels)))
-        return pd.MultiIndex.from_arrays([*(outer.get_level_values(name) for name in labels.names), inner])
+        return pd.MultiIndex.from_arrays(
+            [part.get_level_values(name) for part in (outer, inner) for name in part.names]
+        )

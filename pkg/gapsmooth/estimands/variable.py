@@ -1,195 +1,121 @@
-"""Totals, means, ratios, proportions, distribution functions and quantiles of one variable."""
+"""A source with one column in view, which its analyses need not name."""
 
 from collections.abc import Hashable
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gapsmooth.data.arguments import one_of
-from gapsmooth.data.frames import as_labels, listing
-from gapsmooth.data.limits import check_limit
 from gapsmooth.design.sample_design import SampleDesign
 from gapsmooth.errors import DataError
-from gapsmooth.estimands.complete import CompleteItem
 from gapsmooth.estimands.estimate import Estimate
 from gapsmooth.estimands.items import Item
-from gapsmooth.estimands.linearise import Linearised
-from gapsmooth.estimands.origin import remembered
-from gapsmooth.estimands.quantiles import INTERVALS, made_monotone, quantiles
-from gapsmooth.estimands.results import Request
-
-MOST_NUMERIC_LEVELS = 100
+from gapsmooth.estimands.origin import Origin
+from gapsmooth.estimands.routes import OneTable, Route
+from gapsmooth.estimands.source import Source
 
 
-class Estimands:
-    """What can be estimated from one variable y, complete or imputed, under a design with weights d.
+class Variable(Source):
+    """The analyses of a source, in which y is this column unless another is named: `fit.mean(by="sex")`."""
 
-    Every method takes `by`, one or more columns that define domains; `where`, a boolean column or mask
-    that picks a subpopulation; and the confidence `level`. A domain keeps the whole design.
-    """
+    def __init__(self, source: Source, label: Hashable) -> None:
+        self._source, self._label = source, label
 
-    def __init__(self, design: SampleDesign, item: Item) -> None:
-        self.design = design
-        self.item = item
+    @property
+    def _frame(self) -> pd.DataFrame:
+        return self._source._frame
 
-    @remembered
-    def total(self, *, by: Any = None, where: Any = None, level: float = 0.95) -> Estimate:
+    def _route(self, call: Origin, joint: bool = False) -> Route:
+        return self._source._route(call, joint)
+
+    def _label_of(self, argument: Any) -> Any:
+        return argument if self._source is self else self._source._label_of(argument)
+
+    def total(self, *arguments: Any, **options: Any) -> Estimate:
         """Σ d y. For a categorical variable, the count of each level."""
-        item = self.item
-        codes, labels = self._levels(None) if item.column.is_categorical else (None, None)
-        request = Request(self.design, [item], by, where, level, labels)
-        totals = item.totals(request.domains) if codes is None else item.level_totals(request.domains, codes)
-        return request.symmetric(Linearised.total(totals), f"Total of {item.label}", item.label)
+        return super().total(*self._with_y(arguments, options), **options)
 
-    @remembered
-    def mean(self, *, by: Any = None, where: Any = None, level: float = 0.95) -> Estimate:
+    def mean(self, *arguments: Any, **options: Any) -> Estimate:
         """Σ d y / Σ d. For a categorical variable, the proportion of each level."""
-        item = self.item
-        if item.column.is_categorical:
-            return self.proportion(by=by, where=where, level=level)
-        request = Request(self.design, [item], by, where, level)
-        linear, title = request.shares(item.totals(request.domains)), f"Mean of {item.label}"
-        if (
-            item.imputed is not None
-            and item.imputed.any()
-            and np.isin(item.observed[~np.isnan(item.observed)], (0, 1)).all()
-        ):
-            return request.proportions(linear, np.clip(linear.estimate, 0, 1), title, item.label)
-        return request.symmetric(linear, title, item.label)
+        return super().mean(*self._with_y(arguments, options), **options)
 
-    @remembered
-    def ratio(
-        self, denominator: "Hashable | Estimands", *, by: Any = None, where: Any = None, level: float = 0.95
-    ) -> Estimate:
-        """Σ d y / Σ d x over the rows eligible for both. x is a column label or an imputed item."""
-        design, top = self.design, self.item
-        bottom: Item
-        if isinstance(denominator, Estimands):
-            other, bottom = denominator.design, denominator.item
-            if not (
-                np.array_equal(other.weights, design.weights) and other.frame.index.equals(design.frame.index)
-            ):
-                raise DataError(
-                    f"{top.label!r} and {bottom.label!r} have different designs. Use one for both."
-                )
-        else:
-            bottom = CompleteItem(design.frame, denominator, design.weights)
-        for item in (top, bottom):
-            _require_numbers(item, "A ratio")
-        request = Request(design, [top, bottom], by, where, level)
-        both = top.imputed is not None and bottom.imputed is not None
-        overlap = top.nonresponse_overlap(bottom) if both else 0.0
-        linear = Linearised.ratio(top.totals(request.domains), bottom.totals(request.domains), overlap)
-        return request.symmetric(
-            linear, f"Ratio of {top.label} to {bottom.label}", f"{top.label}/{bottom.label}"
-        )
+    def ratio(self, *arguments: Any, **options: Any) -> Estimate:
+        """`ratio(denominator)`: Σ d y / Σ d x, where x is a column or another imputed fit."""
+        return super().ratio(*self._with_y(arguments, options, "denominator", is_needed=True), **options)
 
-    @remembered
-    def proportion(
-        self, category: Any = None, *, by: Any = None, where: Any = None, level: float = 0.95
-    ) -> Estimate:
-        """Σ d 1(y = c) / Σ d for every level c, or for those in `category`, with logit intervals."""
-        item = self.item
-        codes, labels = self._levels(category)
-        request = Request(self.design, [item], by, where, level, labels)
-        linear = request.shares(item.level_totals(request.domains, codes))
-        shares = linear.estimate.reshape(-1, len(codes))
-        if category is None and (shares < 0).any():
-            shares = np.maximum(shares, 0)
-            shares /= shares.sum(axis=1, keepdims=True)
-        return request.proportions(
-            linear, np.clip(shares, 0, 1).ravel(), f"Proportions of {item.label}", item.label
-        )
+    def proportion(self, *arguments: Any, **options: Any) -> Estimate:
+        """`proportion(category=None)`: the share of every level, or of those named."""
+        return super().proportion(*self._with_y(arguments, options, "category"), **options)
 
-    @remembered
-    def cdf(self, t: Any, *, by: Any = None, where: Any = None, level: float = 0.95) -> Estimate:
-        """F(t) = Σ d 1(y ≤ t) / Σ d at one or more t, with logit intervals. Ordered categories will do."""
-        item = self.item
-        if item.column.kind == "ordered":
-            thresholds, labels = self._levels(t)
-        else:
-            _require_numbers(item, "A distribution function")
-            thresholds = _numbers("t", t)
-            labels = pd.Index(thresholds)
-        request = Request(self.design, [item], by, where, level, labels.set_names(["t"]))
-        grid = np.tile(thresholds, (request.domains.count, 1))
-        linear = request.shares(item.cumulative_totals(request.domains, grid))
-        order, shares = np.argsort(thresholds), np.clip(linear.estimate, 0, 1).reshape(grid.shape)
-        shares[:, order] = made_monotone(shares[:, order])
-        return request.proportions(linear, shares.ravel(), f"Share with {item.label} <= t", item.label)
+    def cdf(self, *arguments: Any, **options: Any) -> Estimate:
+        """`cdf(t)`: the share with y ≤ t."""
+        return super().cdf(*self._with_y(arguments, options, "t", is_needed=True), **options)
 
-    @remembered
-    def quantile(
+    def quantile(self, *arguments: Any, **options: Any) -> Estimate:
+        """`quantile(q=0.5)`: the smallest value v with F(v) ≥ q."""
+        return super().quantile(*self._with_y(arguments, options, "q"), **options)
+
+    def gini(self, *arguments: Any, **options: Any) -> Estimate:
+        """Gini's coefficient."""
+        return super().gini(*self._with_y(arguments, options), **options)
+
+    def poverty_rate(self, *arguments: Any, **options: Any) -> Estimate:
+        """`poverty_rate(share=0.6)`: the proportion below that share of the median."""
+        return super().poverty_rate(*self._with_y(arguments, options, "share"), **options)
+
+    def _with_y(
         self,
-        q: Any = 0.5,
-        *,
-        by: Any = None,
-        where: Any = None,
-        level: float = 0.95,
-        interval: str = "woodruff",
-    ) -> Estimate:
-        """The smallest value v with F(v) ≥ q: the rule "math", R survey's default.
+        arguments: tuple[Any, ...],
+        options: dict[str, Any],
+        second: str | None = None,
+        is_needed: bool = False,
+    ) -> tuple[Any, ...]:
+        """The arguments, led by a column. A lone one is the `second` parameter wherever it can be."""
+        if "y" in options or len(arguments) > 1:
+            return arguments
+        if arguments and (
+            second is None or second in options or (not is_needed and self._is_column(arguments[0]))
+        ):
+            return arguments
+        return self._label, *arguments
 
-        Woodruff's interval holds the quantiles at q ± t se(F). `interval="survey"` centres it on F(v)
-        instead, as R survey does, which misses more often where values are tied. The standard error is the
-        length of that interval over 2t.
-        """
-        _require_numbers(self.item, "A quantile")
-        probabilities = _numbers("q", q)
-        if ((probabilities < 0) | (probabilities > 1)).any():
-            raise DataError(f"q={q!r} must lie between 0 and 1: the 90th percentile is 0.9.")
-        request = Request(
-            self.design, [self.item], by, where, level, pd.Index(probabilities, name="quantile")
-        )
-        return quantiles(
-            request, self.item, probabilities, one_of("interval", interval, INTERVALS, any_case=True)
-        )
-
-    def _levels(self, wanted: Any) -> tuple[np.ndarray, pd.Index]:
-        """The codes and labels of the variable's levels, or of those wanted."""
-        item, frame = self.item, self.design.frame
-        labels: list[Any] = list(item.column.levels)
-        codes = np.arange(len(labels), dtype=float)
-        if not item.column.is_categorical:
-            codes = np.unique(item.observed[~np.isnan(item.observed) & self.design.in_sample])
-            if np.isin(codes, (0, 1)).all():
-                codes = np.array([0.0, 1.0])
-            if wanted is not None:
-                codes = _numbers("category", wanted)
-            elif len(codes) > MOST_NUMERIC_LEVELS:
-                raise DataError(
-                    f"Column {item.label!r} has {len(codes):,} different numbers. Use cdf(), name the "
-                    "category, or make the column categorical."
-                )
-            flags = item.label in frame.columns and pd.api.types.infer_dtype(frame[item.label]) == "boolean"
-            labels = [
-                (bool if flags else int)(code) if code.is_integer() else code for code in codes.tolist()
-            ]
-        elif wanted is not None:
-            chosen = as_labels(wanted)
-            if not chosen or any(label not in labels for label in chosen):
-                raise DataError(
-                    f"Column {item.label!r} has the levels {listing(labels, 12)}, not {wanted!r}."
-                )
-            codes, labels = np.array([labels.index(label) for label in chosen], dtype=float), chosen
-        return codes, pd.Index(labels, name=item.label, tupleize_cols=False)
+    def _is_column(self, given: Any) -> bool:
+        """Whether this names a column, and is neither a number nor a level of the one in view."""
+        frame = self._frame
+        if (
+            isinstance(given, Real | np.bool_)
+            or not pd.api.types.is_hashable(given)
+            or given not in frame.columns
+        ):
+            return False
+        return not frame[self._label].isin([given]).any()
 
 
-def _require_numbers(item: Item, subject: str) -> None:
-    if item.column.is_categorical:
-        raise DataError(
-            f"{subject} needs numbers, and column {item.label!r} holds categories. Use proportion(), "
-            "or convert the column."
-        )
+class Estimands(Variable):
+    """One variable, complete or imputed, under a design. `source` serves any other imputed columns."""
+
+    def __init__(self, design: SampleDesign, item: Item, source: Source | None = None) -> None:
+        super().__init__(self if source is None else source, item.label)
+        self.design, self.item = design, item
+
+    @property
+    def _frame(self) -> pd.DataFrame:
+        return self.design.frame
+
+    def _route(self, call: Origin, joint: bool = False) -> Route:
+        if self._source is not self:
+            return super()._route(call, joint)
+        return OneTable(self.design, {self._label: self.item} | given_items(call, self.design))
 
 
-def _numbers(argument: str, given: Any) -> np.ndarray:
-    try:
-        values = np.array(given, dtype=float, ndmin=1)
-    except (TypeError, ValueError):
-        values = np.array([np.nan])
-    if values.ndim != 1 or len(values) == 0 or np.isnan(values).any():
-        raise DataError(f"{argument}= must be a number or a list of numbers, none missing.")
-    check_limit("grid points", len(values), f"{argument}=", "Ask for fewer.")
-    return values
+def given_items(call: Origin, design: SampleDesign) -> dict[Hashable, Item]:
+    """The fits that a call has in place of column labels."""
+    given = [argument for argument in call.arguments if isinstance(argument, Estimands)]
+    for fit in given:
+        other = fit.design
+        if not (
+            np.array_equal(other.weights, design.weights) and other.frame.index.equals(design.frame.index)
+        ):
+            raise DataError(f"{fit.item.label!r} was imputed under another design. Use one for both.")
+    return {fit: fit.item for fit in given}

@@ -1,8 +1,10 @@
 """Several completed versions of one table, stored as the table and its imputed cells."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+import copy
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
@@ -13,6 +15,11 @@ from gapsmooth.data.frames import as_frame, as_labels, get_column, listing, refu
 from gapsmooth.data.limits import check_limit
 from gapsmooth.errors import DataError
 from gapsmooth.estimands.design import Design
+from gapsmooth.estimands.origin import Origin
+from gapsmooth.estimands.routes import Route
+from gapsmooth.estimands.source import Source
+from gapsmooth.multiple.analyses import CompletedTables, pooled_fits
+from gapsmooth.multiple.pooling import PooledEstimate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,8 +37,10 @@ def frame_and_design(data: Any) -> tuple[pd.DataFrame, Design | None]:
     return (data.frame, data) if isinstance(data, Design) else (as_frame(data), None)
 
 
-class Imputations(Sequence[pd.DataFrame]):
+class Imputations(Source, Sequence[pd.DataFrame]):
     """A sequence of completed frames, each with the index, order and dtypes of `data`.
+
+    It has the analyses of a `Design`, each pooled by Rubin's rules, and `fit` for any other.
 
     Attributes
     ----------
@@ -43,6 +52,10 @@ class Imputations(Sequence[pd.DataFrame]):
         The mean and standard deviation of each column's imputed values, by chain, imputation and sweep.
     left_out
         The columns that took no part, each with the reason.
+    eligible
+        The filter of each question that has one. An analysis counts the rows that were asked.
+    tied
+        The columns whose imputed values keep an exact relation with others'.
     """
 
     def __init__(
@@ -54,22 +67,26 @@ class Imputations(Sequence[pd.DataFrame]):
         outcome: Hashable | None = None,
         traces: pd.DataFrame | None = None,
         left_out: Mapping[Hashable, str] | None = None,
+        *,
+        eligible: Mapping[Hashable, Any] | None = None,
+        tied: Iterable[Hashable] = (),
     ) -> None:
         frame, self.design = frame_and_design(data)
         self.data, self.cells, self.m = frame.copy(), dict(cells), m
         self.method, self.outcome, self.traces, self.left_out = method, outcome, traces, dict(left_out or {})
+        self.eligible, self.tied = dict(eligible or {}), set(tied)
 
     @classmethod
     def from_completed(cls, data: Any, completed: Iterable[Any], method: str = "supplied") -> Self:
         """Imputations made elsewhere. Rows are matched by index label, and observed cells are checked."""
         frame, design = frame_and_design(data)
-        copies = [_aligned(frame, as_frame(copy), number) for number, copy in enumerate(completed, 1)]
+        copies = [_aligned(frame, as_frame(one), number) for number, one in enumerate(completed, 1)]
         if len(copies) < 2:
             raise DataError(f"Got {len(copies)} completed frame(s); multiple imputation needs at least 2.")
         check_limit("imputations", len(copies), "The call", "Use fewer.")
         cells = {}
         for label in frame.columns:
-            given, filled = get_column(frame, label), [get_column(copy, label) for copy in copies]
+            given, filled = get_column(frame, label), [get_column(one, label) for one in copies]
             gaps = given.isna().to_numpy()
             for number, series in enumerate(filled, 1):
                 cause = f"differs from the observed data, in imputation {number},"
@@ -92,8 +109,13 @@ class Imputations(Sequence[pd.DataFrame]):
     def __getitem__(self, index: int | slice) -> pd.DataFrame | list[pd.DataFrame]:
         if isinstance(index, slice):
             return [self[number] for number in range(self.m)[index]]
-        number, frame = range(self.m)[index], self.data.copy()
-        for label, cells in self.cells.items():
+        return self._completed(range(self.m)[index], list(self.cells)).copy()
+
+    def _completed(self, number: int, labels: Sequence[Hashable]) -> pd.DataFrame:
+        """It shares the other columns with `data`."""
+        frame = self.data.copy(deep=False)
+        for label in labels:
+            cells = self.cells[label]
             source = np.arange(len(frame))
             source[cells.rows] = len(frame) + np.arange(len(cells.rows))
             own = cells.values.iloc[number * len(cells.rows) : (number + 1) * len(cells.rows)]
@@ -102,10 +124,70 @@ class Imputations(Sequence[pd.DataFrame]):
             )
         return frame
 
-    def designs(self) -> list[Design]:
-        """Each completed frame under the design, ready for `mean`, `total` and the rest."""
+    @cached_property
+    def filled(self) -> dict[Hashable, np.ndarray]:
+        """For each imputed column, a mask of its imputed rows."""
+        return {label: np.isin(np.arange(len(self.data)), cells.rows) for label, cells in self.cells.items()}
+
+    @property
+    def _frame(self) -> pd.DataFrame:
+        return self.data
+
+    @cached_property
+    def _tables(self) -> CompletedTables:
         design = Design(self.data) if self.design is None else self.design
-        return [design.with_frame(frame) for frame in self]
+        return CompletedTables(design, self.m, self._completed, self.filled, self.eligible)
+
+    def _route(self, call: Origin, joint: bool = False) -> Route:
+        return self._tables
+
+    def designs(self) -> list[Design]:
+        """Each completed frame under the design."""
+        return [self._tables.design.with_frame(frame) for frame in self]
+
+    def fit(
+        self, analysis: Callable[[pd.DataFrame], Any], *, df: float | None = None, level: float | None = None
+    ) -> PooledEstimate:
+        """Run any analysis on each completed frame, and pool the results.
+
+        Parameters
+        ----------
+        analysis
+            A function of a frame that returns a fitted statsmodels result or an `Estimate`. It does not see
+            the design: for a survey's regression, use `glm`.
+        df, level
+            As in `pool`.
+
+        Returns
+        -------
+        Estimate
+            With the fraction of missing information, `fmi`.
+
+        Examples
+        --------
+        >>> imputations.fit(lambda frame: smf.mixedlm("score ~ age", frame, groups="school").fit())
+        """
+        return pooled_fits(analysis, self, self.design, df, level)
+
+    def of_columns(
+        self, design: Design, labels: Sequence[Hashable], eligible: Mapping[Hashable, Any]
+    ) -> "Imputations":
+        """The imputations of these columns alone, in the table of `design`."""
+        kept = copy.copy(self)
+        for cache in ("filled", "_tables"):
+            vars(kept).pop(cache, None)
+        kept.design, kept.data, kept.eligible = design, design.frame.copy(), dict(eligible)
+        kept.cells = {label: self.cells[label] for label in labels if label in self.cells}
+        return kept
+
+    def with_first(self, frame: pd.DataFrame, labels: Sequence[Hashable]) -> "Imputations":
+        """With the values of these columns in the first imputation taken from a completed frame."""
+        changed = self.of_columns(self._tables.design, list(self.cells), self.eligible)
+        for label in self.cells.keys() & labels:
+            rows, values = self.cells[label].rows, self.cells[label].values
+            parts = [frame[label].iloc[rows], values.iloc[len(rows) :]]
+            changed.cells[label] = Cells(rows, pd.concat(parts, ignore_index=True))
+        return changed
 
     def imputed(self, label: Hashable) -> pd.DataFrame:
         """One column's imputed values: its incomplete rows by imputations."""
@@ -168,11 +250,11 @@ class Imputations(Sequence[pd.DataFrame]):
         return "\n".join(lines + [f"Left as it is: {k!r} ({why})" for k, why in self.left_out.items()])
 
 
-def _aligned(frame: pd.DataFrame, copy: pd.DataFrame, number: int) -> pd.DataFrame:
-    if copy.index.equals(frame.index):
-        return copy
-    if len(copy) == len(frame) and frame.index.is_unique and frame.index.isin(copy.index).all():
-        return copy.loc[frame.index]
+def _aligned(frame: pd.DataFrame, other: pd.DataFrame, number: int) -> pd.DataFrame:
+    if other.index.equals(frame.index):
+        return other
+    if len(other) == len(frame) and frame.index.is_unique and frame.index.isin(other.index).all():
+        return other.loc[frame.index]
     raise DataError(f"Imputation {number} does not have the rows of the data. Give both the same index.")
 
 

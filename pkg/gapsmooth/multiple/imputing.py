@@ -92,7 +92,9 @@ def multiple_impute(
     table = table if design is None else table.under(design)
     _warn_of_gaps(frame, [label for label in left_out if label != outcome])
     if not table.incomplete:
-        return Imputations(data if design else frame, {}, m, method, outcome, None, left_out)
+        return Imputations(
+            data if design else frame, {}, m, method, outcome, None, left_out, eligible=eligible
+        )
 
     first, *generators = np.random.default_rng(random_state).spawn(m + 1)
     start: Any
@@ -110,7 +112,10 @@ def multiple_impute(
     cells = with_copies(cells, frame, roles)
     names = [table.variables[j].column.name for j in finals]
     chains = _traces(traces, names, len(generators))
-    return Imputations(data if design else frame, cells, m, method, outcome, chains, left_out)
+    tied = [*roles.copies, *roles.copies.values()]
+    return Imputations(
+        data if design else frame, cells, m, method, outcome, chains, left_out, eligible=eligible, tied=tied
+    )
 
 
 def burnt_in(

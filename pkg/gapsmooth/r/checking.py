@@ -16,7 +16,8 @@ from gapsmooth.r.checks.estimates import check_contrast, check_estimate
 from gapsmooth.r.checks.imputed import check_fit, check_imputed_estimate
 from gapsmooth.r.checks.pooling import check_imputations, check_pooled
 from gapsmooth.r.checks.targets import Targets
-from gapsmooth.survey.fit import ImputedFit, ImputedFits
+from gapsmooth.survey.fit import ImputedFit
+from gapsmooth.survey.joint_fits import ImputedFits
 
 NO_ORIGIN = (
     "This result does not know what it was made from: it was built by hand, deep-copied or unpickled. "

@@ -1,6 +1,7 @@
 """The result of imputing: estimates, weights, a completed file and diagnostics."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from abc import abstractmethod
+from collections.abc import Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -8,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from gapsmooth.data.arguments import one_of
-from gapsmooth.data.frames import as_labels, listing
+from gapsmooth.data.frames import as_labels
 from gapsmooth.design.domains import Domains
 from gapsmooth.errors import DataError
 from gapsmooth.estimands.design import Design
-from gapsmooth.estimands.estimate import Estimate
+from gapsmooth.estimands.source import Source
 from gapsmooth.estimands.variable import Estimands
+from gapsmooth.multiple.imputations import Imputations
 from gapsmooth.report.summary import Summary
 from gapsmooth.survey.completing import completed_frame
 from gapsmooth.survey.describing import plot_fit, summarise
@@ -26,21 +28,36 @@ if TYPE_CHECKING:
 SHIFTS = (-1, -0.5, -0.25, 0, 0.25, 0.5, 1)
 
 
+class Siblings(Source):
+    """What a fit needs of the items that were imputed with it."""
+
+    design: Design
+
+    @property
+    @abstractmethod
+    def imputations(self) -> Imputations: ...
+
+    @abstractmethod
+    def is_tied(self, label: Hashable) -> bool: ...
+
+    @abstractmethod
+    def completed(self, draws: bool | None = None) -> pd.DataFrame: ...
+
+
 class ImputedFit(Estimands):
     """An imputed item. Its estimands are those of a complete variable, with the imputation counted."""
 
     design: Design
     item: ImputedItem
 
-    def __init__(self, design: Design, item: ImputedItem, siblings: Mapping[Hashable, "ImputedFit"]) -> None:
-        super().__init__(design, item)
+    def __init__(self, design: Design, item: ImputedItem, siblings: Siblings) -> None:
+        super().__init__(design, item, siblings)
         self._siblings = siblings
 
-    def ratio(self, denominator: Any, *, by: Any = None, where: Any = None, level: float = 0.95) -> Estimate:
-        """Σ d y / Σ d x, where x is a complete column, an item imputed in the same call, or another fit."""
-        if pd.api.types.is_hashable(denominator):
-            denominator = self._siblings.get(denominator, denominator)
-        return super().ratio(denominator, by=by, where=where, level=level)
+    @property
+    def imputations(self) -> Imputations:
+        """The joint imputations of the call's items, which serve analyses that join columns with gaps."""
+        return self._siblings.imputations
 
     @property
     def predictors(self) -> list[Hashable]:
@@ -87,7 +104,10 @@ class ImputedFit(Estimands):
 
         Imputed means keep totals but understate spread. `draws=True` fills in respondents' values, which
         keep the distribution, and totals closely. Categories and two-valued items are always drawn.
+        An item that a rule ties to other columns is drawn, and filled in together with them.
         """
+        if self._siblings.is_tied(self.item.label):
+            return self._siblings.completed(draws)
         return completed_frame(self.design.frame, [self.item], draws)
 
     def sensitivity(
@@ -136,27 +156,3 @@ class ImputedFit(Estimands):
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
-
-
-class ImputedFits(Mapping[Hashable, ImputedFit]):
-    """Items imputed in one call: `fits["income"].ratio("hours")` counts the imputation of both."""
-
-    def __init__(self, fits: dict[Hashable, ImputedFit]) -> None:
-        self._fits = fits
-
-    def __getitem__(self, label: Hashable) -> ImputedFit:
-        return self._fits[label]
-
-    def __iter__(self) -> Iterator[Hashable]:
-        return iter(self._fits)
-
-    def __len__(self) -> int:
-        return len(self._fits)
-
-    def completed(self, draws: bool = False) -> pd.DataFrame:
-        """The table with every item filled in and flagged. Each item is drawn on its own."""
-        fits = list(self.values())
-        return completed_frame(fits[0].design.frame, [fit.item for fit in fits], draws)
-
-    def __repr__(self) -> str:
-        return f"ImputedFits({listing(self, 20)})"

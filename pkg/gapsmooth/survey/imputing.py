@@ -1,23 +1,26 @@
 """`impute`: from a design and an item to a fit."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gapsmooth.data.arguments import one_of, whole_number
 from gapsmooth.data.columns import read_column
-from gapsmooth.data.frames import as_labels, get_column, listing
+from gapsmooth.data.frames import as_labels, get_column
 from gapsmooth.data.limits import check_limit
 from gapsmooth.data.missing_codes import refuse_undeclared_codes
 from gapsmooth.design.domains import read_mask
 from gapsmooth.design.groups import read_groups
 from gapsmooth.errors import DataError
 from gapsmooth.estimands.design import Design
+from gapsmooth.multiple.rules import Rules
 from gapsmooth.runtime.threads import serial_blas
 from gapsmooth.survey.bounds import item_bounds
 from gapsmooth.survey.factor import with_common_factor
-from gapsmooth.survey.fit import ImputedFit, ImputedFits
+from gapsmooth.survey.joint import Joint, for_each
+from gapsmooth.survey.joint_fits import ImputedFits
 from gapsmooth.survey.learning import prepared_learner
 from gapsmooth.survey.plugin import PluginItem
 from gapsmooth.survey.predictors import choose_predictors
@@ -39,6 +42,10 @@ def impute(
     domains: Any = None,
     eligible: Any = None,
     bounds: Any = None,
+    sums: Mapping[Hashable, Sequence[Hashable]] | None = None,
+    derived: Mapping[Hashable, Callable[[pd.DataFrame], Any]] | None = None,
+    within: Mapping[Hashable, Hashable] | None = None,
+    m: int = 20,
     random_state: int | None = 0,
     n_jobs: int | None = None,
 ) -> Any:
@@ -65,6 +72,11 @@ def impute(
         A boolean column or mask marking who was asked. The others are not donors, imputed or counted.
     bounds
         (lowest, highest) for imputed values, with None for an open side; by default read from the answers.
+        Either side may be a column.
+    sums, derived, within
+        The rules of the table, as in `multiple_impute`.
+    m
+        The number of joint imputations, which serve any analysis that joins columns with gaps.
 
     With several items, `eligible` and `bounds` may map each item to its own.
     """
@@ -75,15 +87,14 @@ def impute(
     labels = list(dict.fromkeys(as_labels(y)))
     if not labels:
         raise DataError("y is empty. Name the column to impute.")
-    for name, option in (("eligible", eligible), ("bounds", bounds)):
-        if isinstance(option, Mapping) and (unknown := [key for key in option if key not in labels]):
-            raise DataError(f"{name} names {listing(unknown)}, but the items are {listing(labels)}.")
+    rules = Rules(for_each(labels, bounds), sums, derived, within)
+    predictors = None if x is None else [*as_labels(x), *as_labels(domains)]
+    joint = Joint(design, labels, predictors, for_each(labels, eligible), rules, m, random_state, n_jobs)
+    design, alone = joint.design, [label for label in labels if joint.has_own_fit(label)]
 
     samples = []
-    for label in labels:
-        asked, limits = [
-            option.get(label) if isinstance(option, Mapping) else option for option in (eligible, bounds)
-        ]
+    for label in alone:
+        asked, limits = joint.asked(label), joint.numeric_bounds(label)
         if x is not None and len(labels) == 1 and label in as_labels(x):
             raise DataError(f"Column {label!r} is both the item and a predictor. Take it out of x.")
         samples.append(
@@ -92,11 +103,10 @@ def impute(
     samples = [with_shared_gaps_drawn(sample) for sample in samples]
     if learner is None and method == "targeted":
         samples = [with_common_factor(sample) for sample in samples]
-    fits: dict[Hashable, ImputedFit] = {}
     with serial_blas():
-        for label, sample in zip(labels, samples, strict=True):
-            fits[label] = ImputedFit(design, METHODS[method](sample, prepared_learner(learner, sample)), fits)
-    return fits[labels[0]] if labels[0] is y else ImputedFits(fits)
+        items = [METHODS[method](sample, prepared_learner(learner, sample)) for sample in samples]
+    fits = ImputedFits(joint, dict(zip(alone, items, strict=True)))
+    return fits[labels[0]] if labels[0] is y else fits
 
 
 def _sample(

@@ -1,12 +1,14 @@
 """Estimates after imputation, against survey on the completed and on the linearised values."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gapsmooth.data.columns import numeric_values
 from gapsmooth.design.domains import Domains
 from gapsmooth.estimands.estimate import Estimate
+from gapsmooth.estimands.influence import Influence
 from gapsmooth.estimands.items import Totals
-from gapsmooth.estimands.linearise import Linearised
 from gapsmooth.r import worker
 from gapsmooth.r.agreement import Agreement
 from gapsmooth.r.checks.estimates import LEAST_SE
@@ -63,8 +65,7 @@ def check_imputed_estimate(estimate: Estimate, targets: Targets, agreement: Agre
     sides, added, corrected = [], [], []
     for members, value in targets:
         top, bottom = _totals(targets, members, value)
-        linear = Linearised.total(top) if bottom is None else Linearised.ratio(top, bottom, _overlap(targets))
-        added.append(np.sum([design.inclusion * design.weights**2 @ (u * u) for u in linear.nonresponse]))
+        added.append(_added_variance(targets, top, bottom))
         sides.append({"top": _describe(top), "bottom": None if bottom is None else _describe(bottom)})
         corrected.append(any(_is_corrected(side, design.weights) for side in (top, bottom)))
     found = worker.call("check_scores", design=targets.design_parts(agreement), targets=sides)
@@ -102,10 +103,15 @@ def _totals(targets: Targets, members: np.ndarray, value: float | None) -> tuple
     return top, None if targets.estimand == "total" else Totals(targets.design.weights @ ones, ones)
 
 
-def _overlap(targets: Targets) -> float:
-    top, bottom = targets.item, targets.denominator
-    both = top.imputed is not None and bottom is not None and bottom.imputed is not None
-    return top.nonresponse_overlap(bottom) if both and bottom is not None else 0.0
+def _added_variance(targets: Targets, top: Totals, bottom: Totals | None) -> float:
+    """The part of the variance that is not the design variance of the scores."""
+    linear = Influence.of(targets.design, targets.item, top)
+    if bottom is not None:
+        linear = linear.over(Influence.of(targets.design, targets.denominator or targets.item, bottom))
+    whole, sampling = (
+        part.variances().total.diagonal() for part in (linear, replace(linear, nonresponse=()))
+    )
+    return (whole - sampling).item()
 
 
 def _describe(totals: Totals) -> Parts:

@@ -1,6 +1,5 @@
 """What each row of an estimate estimates, read afresh from the call that made it and from its labels."""
 
-import inspect
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,10 +8,7 @@ import pandas as pd
 
 from gapsmooth.data.frames import as_labels, get_column
 from gapsmooth.design.domains import read_mask
-from gapsmooth.estimands.complete import CompleteItem
 from gapsmooth.estimands.estimate import Estimate
-from gapsmooth.estimands.items import Item
-from gapsmooth.estimands.variable import Estimands
 from gapsmooth.r.agreement import Agreement
 from gapsmooth.r.columns import Parts
 from gapsmooth.r.designs_out import REPEATED_CALIBRATION, describe_design, has_lonely_strata
@@ -24,20 +20,15 @@ MOST_ROWS, MOST_CELLS, MOST_COVARIANCES = 200, 20_000_000, 20
 class Targets:
     """`rows` are the positions checked: all, or an even spread of them."""
 
-    def __init__(self, estimate: Estimate, agreement: Agreement) -> None:
+    def __init__(self, estimate: Estimate, agreement: Agreement, route: Any = None) -> None:
         origin = estimate.origin
         assert origin is not None
-        self._repeat = getattr(Estimands, origin.name)
-        self._call = inspect.signature(self._repeat).bind(origin.source, *origin.arguments, **origin.options)
-        self._call.apply_defaults()
-        self.estimand, self.options, self.design = origin.name, self._call.arguments, origin.source.design
-        frame, self.item = self.design.frame, origin.source.item
-        self.denominator: Item | None = None
-        if self.estimand == "ratio":
-            given = self.options["denominator"]
-            is_item = isinstance(given, Estimands)
-            self.denominator = given.item if is_item else CompleteItem(frame, given, self.design.weights)
-        self._inside = self.design.in_sample & self.item.eligible & (self.denominator or self.item).eligible
+        route = origin.source._route(origin) if route is None else route
+        self._call, self._route, self.scope = origin, route, route.scope(origin)
+        self.estimand, self.options, self.design = origin.name, origin.options, route.design
+        frame, self.item = self.design.frame, self.scope.item(origin.arguments[0])
+        self.denominator = self.scope.item(origin.arguments[1]) if self.estimand == "ratio" else None
+        self._inside = self.scope.rows & self.item.eligible & (self.denominator or self.item).eligible
         if self.options["where"] is not None:
             self._inside &= read_mask(frame, self.options["where"], self._inside)
         self.by = as_labels(self.options["by"])
@@ -51,7 +42,7 @@ class Targets:
 
     def repeated(self) -> Estimate:
         """The estimate, made again."""
-        return self._repeat(*self._call.args, **self._call.kwargs)
+        return next(self._route.answers(self._call)).estimate
 
     def __iter__(self) -> Iterator[tuple[np.ndarray, float | None]]:
         """Each row's domain, and its level's code, threshold or probability if it has one."""

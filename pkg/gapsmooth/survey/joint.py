@@ -1,0 +1,212 @@
+"""The joint imputation of the items of one call, under the rules of their table."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gapsmooth.data.arguments import whole_number
+from gapsmooth.data.columns import numbers_if_numeric, read_column
+from gapsmooth.data.detection import read_limits
+from gapsmooth.data.frames import get_column, listing
+from gapsmooth.data.limits import check_limit
+from gapsmooth.design.domains import read_mask
+from gapsmooth.errors import DataError
+from gapsmooth.estimands.design import Design
+from gapsmooth.multiple.imputations import Imputations
+from gapsmooth.multiple.imputing import multiple_impute
+from gapsmooth.multiple.rules import Rules, names_a_column
+
+
+@dataclass(frozen=True, eq=False)
+class Joint:
+    """What `impute` was told about its items. Nothing is drawn until `impute` is called here.
+
+    `filters` maps a question to who was asked: a column, a mask or a function of the table. `rules` holds
+    the other declarations. `predictors` is None for every usable column.
+    """
+
+    given: Design
+    items: list[Hashable]
+    predictors: list[Hashable] | None
+    filters: dict[Hashable, Any]
+    rules: Rules
+    m: int
+    random_state: int | None
+    n_jobs: int | None
+
+    def __post_init__(self) -> None:
+        check_limit("imputations", whole_number("m", self.m, 2), "The call", "Use a smaller m.")
+        for name, declared in (("eligible", self.filters), ("bounds", self.rules.bounds)):
+            known = [*self.items, *self._linked, *self._filter_columns]
+            if unknown := [label for label in declared if label not in known]:
+                raise DataError(f"{name} names {listing(unknown)}, but the items are {listing(self.items)}.")
+
+    @cached_property
+    def design(self) -> Design:
+        """The design, with a gap at each detection limit and an empty column for each new derived one."""
+        frame = self.given.frame.copy(deep=False)
+        for label, numbers in self._censored.items():
+            frame[label] = numbers.array
+        for label in self.rules.derived:
+            if label not in frame.columns:
+                frame[label] = np.nan
+        is_changed = self._censored or frame.shape != self.given.frame.shape
+        return self.given.with_frame(frame) if is_changed else self.given
+
+    @cached_property
+    def _censored(self) -> dict[Hashable, pd.Series]:
+        columns = self.given.frame.items()
+        found = {
+            label: read_limits(series) for label, series in columns if label in [*self.items, *self._linked]
+        }
+        return {label: limits[0] for label, limits in found.items() if limits}
+
+    @cached_property
+    def _linked(self) -> list[Hashable]:
+        """The columns of every rule that joins a column to another, or a row to another."""
+        rules = self.rules
+        bounded = [
+            [label, end] for label, pair in rules.bounds.items() for end in pair if names_a_column(end)
+        ]
+        groups = [*bounded, *rules.sums.values(), rules.sums, rules.derived, rules.within]
+        return [label for group in groups for label in group]
+
+    @property
+    def _filter_columns(self) -> list[Hashable]:
+        return [mask for mask in self.filters.values() if is_label(mask)]
+
+    @cached_property
+    def labels(self) -> list[Hashable]:
+        """The items, and the other columns with gaps that a rule needs filled."""
+        others = [label for label in [*self._linked, *self._filter_columns] if self.gaps(label).any()]
+        return list(dict.fromkeys([*self.items, *others]))
+
+    def gaps(self, label: Hashable) -> np.ndarray:
+        """The rows with no value that were asked, or may have been."""
+        missing = np.isnan(read_column(get_column(self.design.frame, label))[1])
+        asked = self.asked(label)
+        return missing if asked is None else missing & asked
+
+    def asked(self, label: Hashable) -> np.ndarray | None:
+        """Who was asked a question; None if that depends on imputed values."""
+        if label not in self._asked:
+            # Set first, so that filters which name one another come to an end.
+            self._asked[label] = None
+            self._asked[label] = self._read_filter(label)
+        return self._asked[label]
+
+    @cached_property
+    def _asked(self) -> dict[Hashable, np.ndarray | None]:
+        return {}
+
+    def _read_filter(self, label: Hashable) -> np.ndarray | None:
+        frame, known, mask = self.design.frame, self.design.in_sample, self.filters.get(label)
+        if mask is None:
+            return np.ones(len(frame), dtype=bool)
+        if callable(mask) and self.reads_gaps(mask, [*self.items, *self._linked]):
+            return None
+        if is_label(mask):
+            if (self.gaps(mask) & known).any():
+                return None
+            known = known & frame[mask].notna().to_numpy()
+        return read_mask(frame, mask, known, "eligible")
+
+    def reads_gaps(self, function: Any, labels: Sequence[Hashable]) -> bool:
+        """Whether a function of the table fails without those of these columns that have gaps."""
+        frame = self.design.frame
+        try:
+            function(frame.drop(columns=[label for label in labels if self.gaps(label).any()]))
+        except (KeyError, AttributeError, NameError):
+            return True
+        return False
+
+    def numeric_bounds(self, label: Hashable) -> tuple[Any, ...] | None:
+        """The item's bounds, less those that are columns."""
+        pair = self.rules.bounds.get(label)
+        if pair is None:
+            return None
+        values = tuple(None if names_a_column(end) else end for end in pair)
+        return None if values == (None, None) != pair else values
+
+    def has_own_fit(self, label: Hashable) -> bool:
+        """Whether the item can be estimated alone, from respondents like its nonrespondents."""
+        asked = self.asked(label)
+        if asked is None or label in self.rules.derived or label in self._censored:
+            return False
+        low, high = self.numeric_bounds(label) or (None, None)
+        values = numbers_if_numeric(get_column(self.design.frame, label)[asked & self.design.in_sample])
+        answers = np.zeros(0) if values is None else values[~np.isnan(values)]
+        if len(np.unique(answers)) < 2:
+            return True
+        # Bounds with all the answers to one side of them say where the gaps lie, as a detection limit does.
+        is_below = isinstance(high, Real) and answers.min() >= high
+        return not (is_below or (isinstance(low, Real) and answers.max() <= low))
+
+    @cached_property
+    def tied(self) -> set[Hashable]:
+        """The columns whose imputed values cannot be changed one at a time without breaking a rule."""
+        functions = [*self.rules.derived.values(), *filter(callable, self.filters.values())]
+        inputs = [label for label in self.labels if any(self.reads_gaps(f, [label]) for f in functions)]
+        alone = [label for label in self.items if self.has_own_fit(label)]
+        return {*self._linked, *self._filter_columns, *inputs, *(set(self.labels) - set(alone))}
+
+    def outside_the_model(self, named: Sequence[Hashable]) -> list[Hashable]:
+        """Those of these columns that `x` left out."""
+        if self.predictors is None:
+            return []
+        used = [
+            *self.predictors,
+            *self.labels,
+            *self._linked,
+            *self._filter_columns,
+            *self.design.design_columns,
+        ]
+        return [
+            label
+            for label in dict.fromkeys(named)
+            if label not in used and label in self.design.frame.columns
+        ]
+
+    def with_predictors(self, more: Sequence[Hashable]) -> "Joint":
+        return replace(self, predictors=[*(self.predictors or ()), *more])
+
+    def impute(self) -> Imputations:
+        frame, eligible, derived = self.given.frame.copy(deep=False), {}, dict(self.rules.derived)
+        for number, (label, mask) in enumerate(self.filters.items()):
+            # The imputer takes a filter as a column.
+            eligible[label] = mask if is_label(mask) else f"(asked {number})"
+            if not is_label(mask):
+                if (asked := self.asked(label)) is None:
+                    derived[eligible[label]] = mask
+                else:
+                    frame[eligible[label]] = asked
+        drawn = multiple_impute(
+            self.given.with_frame(frame),
+            self.m,
+            columns=None
+            if self.predictors is None
+            else list(dict.fromkeys([*self.labels, *self.predictors])),
+            random_state=self.random_state,
+            n_jobs=self.n_jobs,
+            bounds=self.rules.bounds,
+            sums=self.rules.sums,
+            within=self.rules.within,
+            derived=derived,
+            eligible=eligible,
+        )
+        return drawn.of_columns(self.design, self.labels, self.filters)
+
+
+def is_label(mask: Any) -> bool:
+    return pd.api.types.is_hashable(mask) and not callable(mask)
+
+
+def for_each(items: Sequence[Hashable], option: Any) -> dict[Hashable, Any]:
+    """An argument that holds for every item, or maps each to its own, as the mapping."""
+    mapping = option if isinstance(option, Mapping) else dict.fromkeys(items, option)
+    return {label: value for label, value in mapping.items() if value is not None}
