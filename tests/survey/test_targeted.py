@@ -168,4 +168,6 @@ def test_the_naive_error_of_a_ratio_of_imputed_items_is_the_completed_files(meth
     frame["z"] = frame.z.mask(rng.random(len(frame)) < 0.4)
     design = gs.Design(frame, "w", clusters="psu").as_replicates(method)
     fits = gs.impute(design, ["y", "z"], ["a", "b"], learner=gs.Linear(), bounds=(None, None), n_jobs=1)
-    assert_allclose(fits["y"].ratio("z").naive_se, design.with_frame(fits.completed(False)).ratio("y", "z").se)
+    assert_allclose(
+        fits["y"].ratio("z").naive_se, design.with_frame(fits.completed(False)).ratio("y", "z").se
+    )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from gapsmooth.data.columns import Column, read_column
 from gapsmooth.data.frames import get_column, refuse_rows
+from gapsmooth.data.missing_codes import refuse_undeclared_codes
 from gapsmooth.design.domains import Domains
 from gapsmooth.estimands.items import Item, Totals
 
@@ -45,7 +46,7 @@ class CompleteItem:
         return self._totals(domains, values[:, None])
 
     def distribution(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        self.check(rows)
+        self._refuse_gaps(rows)
         ordered = rows[np.argsort(self.observed[rows])]
         return self.observed[ordered], self._weights[ordered]
 
@@ -54,6 +55,13 @@ class CompleteItem:
 
     def check(self, rows: np.ndarray) -> None:
         """Refuse a gap, or what looks like a code for one, in these rows (positions or a mask)."""
+        self._refuse_gaps(rows)
+        if not self.column.is_categorical:
+            # Imputed copies of a real answer would heap up like a code.
+            answers = self.observed if self._filled is None else np.where(self._filled, np.nan, self.observed)
+            refuse_undeclared_codes(self._series, answers[rows])
+
+    def _refuse_gaps(self, rows: np.ndarray) -> None:
         if np.isnan(self.observed[rows]).any():
             remedy = (
                 f"Impute it, as in gapsmooth.impute(design, [{self.label!r}, ...]), or leave those rows out "

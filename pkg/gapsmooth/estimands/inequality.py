@@ -9,6 +9,7 @@ from scipy import sparse
 from gapsmooth.data.arguments import positive_number
 from gapsmooth.design.domains import Domains
 from gapsmooth.errors import DataError
+from gapsmooth.estimands.complete import CompleteItem
 from gapsmooth.estimands.influence import Influence
 from gapsmooth.estimands.items import Item
 from gapsmooth.estimands.results import Answer, Request
@@ -21,7 +22,8 @@ def gini(scope: Scope, y: Hashable) -> Answer:
     item = scope.item(y)
     require_numbers(item, "A Gini coefficient")
     request = Request(scope, [item])
-    if item.imputed is None:
+    if isinstance(item, CompleteItem):
+        item.check(request.domains.codes >= 0)
         linear = fit_domains(request, lambda rows, _: _fit_gini(item, rows, scope.design.weights[rows]))
     else:
         laws = [item.distribution(rows) for rows in request.domains.members()]
