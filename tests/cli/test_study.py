@@ -31,7 +31,28 @@ def test_json_from_a_resumed_run_holds_the_numbers_of_the_python_call(tmp_path):
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("name", PLANS)
+def test_an_audit_is_shown_again_from_its_checkpoint_and_a_draw_is_rerun_alone(tmp_path):
+    options = [
+        "audit",
+        "--only",
+        "route=impute",
+        "--only",
+        "rows=100",
+        "--only",
+        "question=mean",
+        "--seed",
+        2,
+    ]
+    saved, picture = tmp_path / "audit.jsonl", tmp_path / "pairs.svg"
+    printed = invoke(*options, "--replicates", 1, "--jobs", 1, "--checkpoint", saved)
+    assert invoke(saved, "--plot", picture) == printed
+    assert "all draws" in picture.read_text()
+    assert json.loads(invoke(saved, "--json"))["results"]["rows"][0]["draws"] == 1
+    estimate = gs.studies.load(saved).answers.estimate.item()
+    assert float(invoke(*options, "--draw", 0).splitlines()[-1].split()[3]) == pytest.approx(estimate, 1e-3)
+
+
+@pytest.mark.parametrize("name", ["audit", *PLANS])
 def test_every_study_lists_its_choices(name):
     assert "\nMethods: default" in invoke(name, "--list")
 
@@ -44,6 +65,11 @@ def test_every_study_lists_its_choices(name):
         ([*QUICK, "--method", "magic"], "no method 'magic'"),
         ([*QUICK, "--replicates", -1], "replicates is -1"),
         ([*QUICK, "--plot", "plot.docx"], "extension"),
+        (["audit", "--only", "design"], "TRAIT=LEVEL"),
+        (["audit", "--only", "design=none,odd"], "levels of design"),
+        (["audit", "--pairs", "all", "--plot", "plot.png"], "levels of route"),
+        (["audit", "--scenario", "Y1"], "--scenario does not apply to the audit"),
+        ([*QUICK, "--only", "rows=100"], "--only does not apply"),
         (["coverage", "--scenario", "swiss", "--data", "nowhere"], "not in nowhere"),
     ],
 )

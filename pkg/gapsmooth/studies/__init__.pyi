@@ -1,5 +1,12 @@
+from .auditing.own_table import audit_table as audit_table
+from .auditing.problem import Problem as Problem
+from .auditing.results import Audit as Audit
+from .auditing.running import audit as audit
+from .auditing.running import audit_draw as audit_draw
+from .auditing.sample import AuditSample as AuditSample
 from .builtin.catalogue import run as run
 from .curves_scenarios import CurveProblem as CurveProblem
+from .loading import load as load
 from .mice import Mice as Mice
 from .mice import MiceMgcv as MiceMgcv
 from .missingness import AtRandom as AtRandom

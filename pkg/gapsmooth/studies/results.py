@@ -1,6 +1,5 @@
 """The outcome of a simulation."""
 
-import html
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gapsmooth.studies.measures import COVERAGES, KEYS, summarise
-from gapsmooth.studies.tables import LEGEND, heading, markdown, readable
+from gapsmooth.studies.tables import Printed, heading, readable
 from gapsmooth.studies.trial import BASELINE, Record
 
 NUMBERS = [
@@ -23,11 +22,12 @@ NUMBERS = [
     "squared_error",
     "width",
 ]
+AUDITED = ["traits", "t", "impossible"]
 MESSAGES_SHOWN = 10
 UNTITLED = "Simulation study"
 
 
-class Study:
+class Study(Printed):
     """Methods compared on the same replicates. It prints as a table.
 
     Attributes
@@ -42,11 +42,15 @@ class Study:
         A summary over the scenarios, where the study has one.
     """
 
+    legend = (
+        "RB: relative bias. RE: mean squared error over that of the same samples with nothing missing. "
+        "Monte Carlo standard errors are in brackets. A failure or a missing interval counts as not covering."
+    )
+
     def __init__(self, records: Sequence[Record], random_state: int) -> None:
-        frame = pd.DataFrame(
-            [record | row for record in records for row in record["rows"]],
-            columns=[*KEYS, "replicate", *NUMBERS, *COVERAGES.values(), "seconds", "failure", "warning"],
-        )
+        frame = pd.DataFrame([record | row for record in records for row in record["rows"]])
+        columns = [*KEYS, "replicate", *NUMBERS, *COVERAGES.values(), "seconds", "failure", "warning"]
+        frame = frame.reindex(columns=columns + [name for name in AUDITED if name in frame])
         self.records = frame.astype({"failure": object, "warning": object})
         self.random_state = random_state
         self.title = UNTITLED
@@ -134,17 +138,3 @@ class Study:
                 )
             )
         return found
-
-    def to_markdown(self) -> str:
-        return "\n\n".join([*(f"{title}\n\n{markdown(cells)}" for title, cells in self.sections()), LEGEND])
-
-    def __repr__(self) -> str:
-        tables = (f"{title}\n{cells.to_string(index=False)}" for title, cells in self.sections())
-        return "\n\n".join([*tables, LEGEND])
-
-    def _repr_html_(self) -> str:
-        tables = (
-            f"<p><strong>{html.escape(title)}</strong></p>{cells.to_html(index=False, escape=True)}"
-            for title, cells in self.sections()
-        )
-        return f"<div>{''.join(tables)}<p><small>{LEGEND}</small></p></div>"

@@ -41,7 +41,7 @@ class Targets:
             truth = _as_estimate(estimand(variables))
             if not np.isfinite(truth.estimate).all():
                 raise DataError(f"The estimand {name!r} has no value on the population.")
-            labels = [str(name)] if len(truth) == 1 else [f"{name}: {_spelled(key)}" for key in truth.index]
+            labels = [str(name)] if len(truth) == 1 else [f"{name}: {spelled(key)}" for key in truth.index]
             self._truths[name] = list(zip(truth.index, labels, truth.estimate.tolist(), strict=True))
         self.labels = [label for rows in self._truths.values() for _, label, _ in rows]
         if len(set(self.labels)) < len(self.labels):
@@ -76,7 +76,7 @@ class Targets:
         return lambda estimand: estimand(result)
 
 
-def _spelled(key: Any) -> str:
+def spelled(key: Any) -> str:
     return ", ".join(map(str, key)) if isinstance(key, tuple) else str(key)
 
 

@@ -113,7 +113,8 @@ def _confirm_same_study(workers: Workers, done: Mapping[Key, Record], saved: Che
         if _agree(record, again):
             raise DataError(
                 f"{saved.path} holds a different study: {subject} no longer gives the numbers saved there. "
-                "The scenario, the method or the software has changed. Use another file, or rename what did."
+                "The scenario, the method or the software has changed. Use another file, or rename what did. "
+                "gapsmooth.studies.load reads the saved results."
             )
         warnings.warn(
             f"{subject} gives different numbers each time, so it cannot be checked against {saved.path}. "

@@ -1,6 +1,8 @@
 """A study's figures as text."""
 
+import html
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
 import numpy as np
@@ -14,11 +16,35 @@ HEADINGS = {
     "ise": "ISE",
     "relative_efficiency": "RE %",
     "variance_bias": "variance bias %",
+    "full_coverage": "full coverage %",
 } | {name: f"{name} %" for name in COVERAGES}
-LEGEND = (
-    "RB: relative bias. RE: mean squared error over that of the same samples with nothing missing. "
-    "Monte Carlo standard errors are in brackets. A failure or a missing interval counts as not covering."
-)
+
+
+class Printed(ABC):
+    """Results that show as titled tables: in plain text, Markdown or a notebook."""
+
+    legend: str
+
+    @abstractmethod
+    def sections(self) -> list[tuple[str, pd.DataFrame]]:
+        """The printed tables, as headings and cells of text."""
+
+    def to_markdown(self) -> str:
+        """The printed tables, as Markdown."""
+        return "\n\n".join(
+            [*(f"{title}\n\n{markdown(cells)}" for title, cells in self.sections()), self.legend]
+        )
+
+    def __repr__(self) -> str:
+        tables = (f"{title}\n{cells.to_string(index=False)}" for title, cells in self.sections())
+        return "\n\n".join([*tables, self.legend])
+
+    def _repr_html_(self) -> str:
+        tables = (
+            f"<p><strong>{html.escape(title)}</strong></p>{cells.to_html(index=False, escape=True)}"
+            for title, cells in self.sections()
+        )
+        return f"<div>{''.join(tables)}<p><small>{self.legend}</small></p></div>"
 
 
 def heading(name: str) -> str:
@@ -35,7 +61,7 @@ def readable(table: pd.DataFrame, hidden: Iterable[str] = ()) -> pd.DataFrame:
         if name.endswith("_mcse") or (name in COUNTS[2:] and not table[name].any()):
             continue
         errors = table.get(f"{name}_mcse", np.full(len(table), np.nan))
-        rough = name in MEASURES or f"{name}_mcse" in table
+        rough = name in (*MEASURES, "full_coverage") or f"{name}_mcse" in table
         cells[heading(name)] = [
             "-" if pd.isna(value) else _figure(value, mcse, name) if rough else _plain(value)
             for value, mcse in zip(table[name], errors, strict=True)

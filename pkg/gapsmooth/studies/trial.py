@@ -39,15 +39,22 @@ class Source(Protocol):
     def draw(self, rng: np.random.Generator, random_state: int) -> Trial: ...
 
 
+def draw_replicate(scenario: Source, seed: int, replicate: int) -> Trial:
+    """The data, which depend on the seed, the scenario's name and `replicate` alone."""
+    data, fitting = np.random.SeedSequence(seed, spawn_key=(replicate, *scenario.name.encode())).spawn(2)
+    return scenario.draw(np.random.default_rng(data), int(fitting.generate_state(1)[0] >> 1))
+
+
 def run_replicate(
     scenario: Source, methods: Mapping[str, Any], seed: int, replicate: int, wanted: list[str]
 ) -> list[Record]:
-    """Draw the data, which depend on the seed, the scenario's name and `replicate` alone, and run methods."""
-    data, fitting = np.random.SeedSequence(seed, spawn_key=(replicate, *scenario.name.encode())).spawn(2)
     with single_threaded():
-        trial = scenario.draw(np.random.default_rng(data), int(fitting.generate_state(1)[0] >> 1))
+        trial = draw_replicate(scenario, seed, replicate)
+        # A scenario whose replicates differ in kind keeps their traits with the results.
+        traits = {"traits": trial.traits} if hasattr(trial, "traits") else {}
         return [
             {"scenario": scenario.name, "method": name, "replicate": replicate}
+            | traits
             | _attempt(trial, None if name == BASELINE else methods[name])
             for name in wanted
         ]

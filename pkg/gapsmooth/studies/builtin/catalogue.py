@@ -3,11 +3,11 @@
 import os
 import pkgutil
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gapsmooth.errors import DataError
+from gapsmooth.studies.choosing import chosen
 
 if TYPE_CHECKING:
     from gapsmooth.studies.builtin.plan import Plan
@@ -28,8 +28,10 @@ PLANS = {
 
 
 def find_plan(name: str) -> "Plan":
+    if name == "audit":
+        raise DataError("The audit has traits in place of scenarios. Run it with gapsmooth.studies.audit().")
     if name not in PLANS:
-        raise DataError(f"There is no study {name!r}. The studies are {', '.join(PLANS)}.")
+        raise DataError(f"There is no study {name!r}. The studies are {', '.join(PLANS)} and audit.")
     return pkgutil.resolve_name(f"{__package__}.{PLANS[name]}")
 
 
@@ -54,14 +56,14 @@ def run(
 
     plan = find_plan(name)
     if methods is None or isinstance(methods, Mapping):
-        chosen = {**plan.methods, **(methods or {})}
+        selected = {**plan.methods, **(methods or {})}
     else:
-        chosen = _select("method", {**plan.optional, **plan.methods}, methods)
-    builders = plan.scenarios if scenarios is None else _select("scenario", plan.scenarios, scenarios)
+        selected = chosen("method", {**plan.optional, **plan.methods}, methods)
+    builders = plan.scenarios if scenarios is None else chosen("scenario", plan.scenarios, scenarios)
     folder = data or os.environ.get("GAPSMOOTH_DATA")
     study = simulate(
         [build(label, Path(folder).expanduser() if folder else None) for label, build in builders.items()],
-        chosen,
+        selected,
         plan.replicates if replicates is None else replicates,
         checkpoint=checkpoint,
         random_state=random_state,
@@ -70,13 +72,3 @@ def run(
     study.title = plan.title
     plan.finish(study)
     return study
-
-
-def _select(what: str, offered: Mapping[str, Any], patterns: Any) -> dict[str, Any]:
-    chosen: dict[str, Any] = {}
-    for pattern in [patterns] if isinstance(patterns, str) else patterns:
-        matches = {name: value for name, value in offered.items() if fnmatchcase(name, str(pattern))}
-        if not matches:
-            raise DataError(f"This study has no {what} {pattern!r}. It has {', '.join(offered)}.")
-        chosen |= matches
-    return chosen

@@ -1,0 +1,1 @@
+"""The audit: coverage on problems drawn at random, each with a known truth."""

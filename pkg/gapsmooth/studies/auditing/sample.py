@@ -1,0 +1,99 @@
+"""What a method is given on one draw, and the audit's own way to answer it."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import gapsmooth as gs
+from gapsmooth.data.frames import as_frame, is_frame
+from gapsmooth.errors import DataError
+from gapsmooth.estimands.design import Design
+from gapsmooth.studies.auditing.questions import LIMITS, Question
+
+
+@dataclass(frozen=True)
+class AuditSample:
+    """One problem as its analyst sees it.
+
+    Attributes
+    ----------
+    data
+        A `Design` or, for a simple random sample, a frame.
+    route
+        "impute", "multiple", "multiple with outcome" or "regress".
+    y, event
+        The outcome's column and, if it is a time, that of whether the event was seen.
+    item
+        The column with most gaps.
+    questions
+        What to estimate, by name.
+    eligible
+        The skip pattern, as {question: filter}.
+    family
+        The family that the analyst names to `regress`, or None.
+    """
+
+    data: pd.DataFrame | Design
+    route: str
+    y: str
+    event: str | None
+    item: str
+    questions: Mapping[str, Question]
+    random_state: int
+    eligible: Mapping[str, Hashable] = field(default_factory=dict)
+    family: str | None = None
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.data.frame if isinstance(self.data, Design) else self.data
+
+    @property
+    def design(self) -> Design:
+        return self.data if isinstance(self.data, Design) else Design(self.data)
+
+    def fit(self, **options: Any) -> Any:
+        """The route's call on this sample, with any other of its options."""
+        settings: dict[str, Any] = {"random_state": self.random_state, "eligible": self.eligible or None}
+        settings |= {name: value for name, value in options.items() if value is not None}
+        if self.route == "impute":
+            return gs.impute(self.data, self.item, **settings)
+        if self.route == "multiple":
+            return gs.multiple_impute(self.data, **settings)
+        if self.event is not None:
+            raise DataError("Times to an event are not audited yet.")
+        if self.route == "regress":
+            return gs.regress(self.data, self.y, **settings)
+        return gs.multiple_impute(self.data, outcome=self.y, **settings)
+
+    def answers(self, result: Any) -> dict[str, pd.DataFrame | None]:
+        """Each question's `estimate`, `lower` and `upper`, from anything that a method may return."""
+        source = self.as_source(result)
+        return {name: self.answer(source, name) for name in self.questions}
+
+    def as_source(self, result: Any) -> Any:
+        """Completed frames are put under the design, which pools them if there are several."""
+        if result is None:
+            raise DataError("The method returned None. Return a fit, completed frames or a dict of answers.")
+        if is_frame(result):
+            return self.design.with_frame(as_frame(result))
+        return gs.Imputations.from_completed(self.data, result) if isinstance(result, list) else result
+
+    def answer(self, source: Any, name: str) -> pd.DataFrame | None:
+        """None if a method's own answers leave the question out."""
+        if not isinstance(source, Mapping):
+            return self.questions[name].ask(source)[LIMITS]
+        given = source.get(name)
+        if given is None:
+            return None
+        if isinstance(given, tuple) and len(given) == len(LIMITS):
+            return pd.DataFrame(np.column_stack(given), columns=LIMITS)
+        table = given.to_frame() if isinstance(given, gs.Estimate) else given
+        if not isinstance(table, pd.DataFrame) or not set(LIMITS) <= set(table):
+            raise DataError(
+                f"The answer to {name!r} is a {type(given).__name__}. Give an Estimate, a tuple of "
+                "(estimate, lower, upper), or a frame with those columns."
+            )
+        return table[LIMITS]
