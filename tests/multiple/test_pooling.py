@@ -4,8 +4,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import gapsmooth as gs
 from gapsmooth.multiple.rubin import Combined
@@ -31,7 +33,7 @@ def fits(imputations):
 
 def test_regressions_pool_as_in_mice(fits):
     pooled = gs.pool(fits)
-    ours = pooled.to_frame().assign(p=pooled.p_value)[["estimate", "se", "df", "fmi", "lower", "upper", "p"]]
+    ours = pooled.to_frame()[["estimate", "se", "df", "fmi", "lower", "upper", "p_value"]]
     assert_allclose(ours, pd.DataFrame(R["pool"]), rtol=1e-8)
     assert list(ours.index) == ["Intercept", "x1", "x2", "x3"]
 
@@ -105,3 +107,58 @@ def test_with_no_variance_within_the_interval_is_students_on_the_imputations():
     pooled = gs.pool([gs.Estimate(value, 0.0, 59) for value in values])
     half = 3.182446 * np.sqrt(1.25 * np.var(values, ddof=1))
     assert_allclose([pooled.df[0], pooled.lower[0], pooled.upper[0]], [3, 3 - half, 3 + half], rtol=1e-6)
+
+
+@pytest.mark.parametrize("family", [sm.families.Binomial(), sm.families.Poisson()])
+def test_a_glm_of_known_scale_has_no_residual_degrees_of_freedom(family):
+    counts = np.array([[300, 700], [335, 665], [360, 640]])
+    outcome = counts if isinstance(family, sm.families.Binomial) else counts[:, 0]
+    fit = sm.GLM(outcome, sm.add_constant([0.0, 1, 2]), family).fit()
+    pooled = gs.pool([fit] * 5)
+    assert_allclose(np.column_stack([pooled.lower, pooled.upper]), fit.conf_int())
+
+
+def test_clustered_fits_count_their_clusters():
+    rng = np.random.default_rng(0)
+    x, time, groups = rng.normal(size=(120, 1)), rng.exponential(size=120), np.arange(120) % 8
+    clustered = {"cov_type": "cluster", "cov_kwds": {"groups": groups}}
+    for fit in (
+        sm.PHReg(time, x).fit(groups=groups),
+        sm.GLM(time > 1, x, sm.families.Binomial()).fit(**clustered),
+        sm.GEE(time, x, groups).fit(),
+    ):
+        assert gs.pool([fit] * 2).df == 7
+    assert gs.pool([sm.GLM(time, x).fit()] * 2).df == 119
+
+
+def test_a_mixed_model_keeps_the_variance_components_of_the_analysis_of_variance():
+    rng, count, size = np.random.default_rng(0), 30, 6
+    y = 3 * (rng.normal(size=(count, 1)) + rng.normal(size=(count, size)))
+    frame = pd.DataFrame({"y": y.ravel(), "g": np.repeat(np.arange(count), size)})
+    pooled = gs.pool([smf.mixedlm("y ~ 1", frame, groups=frame.g).fit()] * 2)
+    between, within = size * y.mean(axis=1).var(ddof=1), y.var(axis=1, ddof=1).mean()
+    variances = 2 * between**2 / (count - 1), 2 * within**2 / (count * (size - 1))
+    assert list(pooled.index) == ["Intercept", "Group Var", "Residual Var"]
+    assert_allclose(pooled.estimate[1:], [(between - within) / size, within], rtol=1e-3)
+    assert_allclose(pooled.se[1:] ** 2, [sum(variances) / size**2, variances[1]], rtol=1e-2)
+    assert list(pooled.df) == [count - 1, count - 1, count * (size - 1)]
+    assert (pooled.lower[1:] > 0).all() and np.isnan(pooled.p_value[1:]).all()
+
+
+def test_a_rare_proportion_keeps_an_interval_like_those_of_its_imputations():
+    weights = np.where(np.arange(120) == 0, 0.05, 1)
+    frames = [pd.DataFrame({"y": np.arange(120) < count, "w": weights}) for count in (1, 0, 1, 2, 0)]
+    for level in (True, False):
+        parts = [gs.Design(frame, "w").proportion("y", level) for frame in frames]
+        pooled, widths = gs.pool(parts), [part.upper - part.lower for part in parts]
+        assert pooled.lower[0] > 0 and pooled.upper[0] < 1
+        assert min(widths) < pooled.upper - pooled.lower < max(widths)
+    no_case = gs.pool([gs.Design(frames[1], "w").proportion("y", True)] * 3)
+    assert (no_case.lower[0], no_case.upper[0]) == (0, pytest.approx(stats.beta.ppf(0.975, 1, 120), rel=0.05))
+
+
+def test_quantiles_pool_and_keep_their_shape(imputations):
+    parts = [design.quantile("x1", [0.3, 0.5]) for design in imputations.designs()]
+    same, pooled = gs.pool([parts[0]] * 3), gs.pool(parts)
+    assert_allclose([same.lower, same.upper], [parts[0].lower, parts[0].upper])
+    assert (pooled.upper - pooled.lower > np.mean([part.upper - part.lower for part in parts], axis=0)).all()

@@ -12,7 +12,7 @@ from gapsmooth.data.limits import check_limit
 from gapsmooth.design.covariance import Term
 from gapsmooth.design.margins import Margins
 from gapsmooth.design.matrices import Matrix, dense, scale_rows, worth_dense
-from gapsmooth.design.replicates import Replicates
+from gapsmooth.design.replicates import Replicates, stacked
 from gapsmooth.errors import DataError
 from gapsmooth.runtime.progress import track
 
@@ -96,10 +96,12 @@ def calibrated_weights(
 def calibrated_replicates(
     replicates: Replicates, margins: Margins, method: str, bounds: tuple[float, float]
 ) -> Replicates:
-    adjusted = np.empty_like(replicates.weights)
-    for r, weights in track(enumerate(replicates.weights.T), adjusted.shape[1], "Calibrating replicates"):
-        adjusted[:, r] = calibrated_weights(weights, margins, method, bounds, f"Replicate {r + 1}")
-    return replace(replicates, weights=adjusted)
+    count = len(replicates.rscales)
+    adjusted = (
+        calibrated_weights(weights, margins, method, bounds, f"Replicate {number}")
+        for number, weights in track(enumerate(replicates.each(), 1), count, "Calibrating replicates")
+    )
+    return replace(replicates, source=stacked(adjusted, margins.matrix.shape[0], count))
 
 
 def _solve(margins: Margins, weights: np.ndarray, right: Matrix) -> Matrix:

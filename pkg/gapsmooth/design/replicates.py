@@ -1,7 +1,8 @@
 """Replicate weights, and the variance they give."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -12,8 +13,10 @@ from gapsmooth.data.arguments import one_of, positive_number
 from gapsmooth.data.frames import as_labels, get_column
 from gapsmooth.data.limits import check_limit
 from gapsmooth.design.covariance import Term, squares
+from gapsmooth.design.jackknife import Jackknife
 from gapsmooth.design.matrices import Matrix
 from gapsmooth.design.reading import read_numbers
+from gapsmooth.design.stray_replicates import refuse_strays
 from gapsmooth.errors import DataError
 
 REPLICATE_TYPES = ("JK1", "JK2", "JKn", "BRR", "Fay", "bootstrap", "successive-difference", "ACS", "other")
@@ -21,22 +24,35 @@ REPLICATE_TYPES = ("JK1", "JK2", "JKn", "BRR", "Fay", "bootstrap", "successive-d
 
 @dataclass(frozen=True)
 class Replicates:
-    """Rows by R weights, each including the sampling weight.
+    """R sets of weights, each including the sampling weight. `source` is their matrix, or their rule.
 
         variance = scale Σ_r rscales_r (θ_r - centre)²
 
     The centre is the full-sample estimate if `mse`, and otherwise the mean of the θ_r.
     """
 
-    weights: np.ndarray
+    source: np.ndarray | Jackknife
     type: str
     scale: float
     rscales: np.ndarray
     mse: bool
     rho: float | None = None
 
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Rows by R. For a large jackknife, prefer `each`."""
+        if isinstance(self.source, np.ndarray):
+            return self.source
+        return stacked(self.each(), len(self.source.weights), len(self.rscales))
+
+    def each(self) -> Iterator[np.ndarray]:
+        """The weights of one replicate after another."""
+        return iter(self.source.T) if isinstance(self.source, np.ndarray) else self.source.each()
+
     def shifts(self, scores: Matrix, weights: np.ndarray) -> np.ndarray:
         """Each replicate's total less the full sample's: R by k."""
+        if isinstance(self.source, Jackknife):
+            return self.source.shifts(scores) + (self.source.weights - weights) @ scores
         return (scores.T @ self.weights).T - weights @ scores
 
     def term(self, shifts: np.ndarray, defined: np.ndarray | None = None) -> Term:
@@ -53,7 +69,7 @@ class Replicates:
         replicates carry a finite-population correction, and otherwise about 0.
         """
         counted = np.zeros(len(weights))
-        for replicate, factor in zip(self.weights.T, self.scale * self.rscales, strict=True):
+        for replicate, factor in zip(self.each(), self.scale * self.rscales, strict=True):
             counted += factor * (replicate - weights) ** 2
         share = 1 - counted / np.where(weights > 0, weights, 1) ** 2
         return np.where((weights > 0) & (share > 1e-6), share, 0.0)
@@ -75,14 +91,25 @@ class Replicates:
         return codes
 
 
+def check_size(n_rows: int, count: int) -> int:
+    remedy = "Use fewer replicates, with method='bootstrap', or use the design as it is."
+    check_limit("dense cells", n_rows * count, "The matrix of replicate weights", remedy)
+    return count
+
+
+def stacked(replicates: Iterable[np.ndarray], n_rows: int, count: int) -> np.ndarray:
+    """Rows by replicates, without a second copy on the way."""
+    return np.fromiter(replicates, np.dtype((float, n_rows)), check_size(n_rows, count)).T
+
+
 def fay_coefficient(rho: Any) -> float:
     if not isinstance(rho, Real) or not 0 <= float(rho) < 1:
         raise DataError(f"Fay's method needs rho= from 0 to below 1 (often 0.5), not {rho!r}.")
     return float(rho)
 
 
-def read_replicate_weights(frame: pd.DataFrame, given: Any) -> tuple[np.ndarray, list[Hashable]]:
-    """Labels, a frame or a matrix as a checked matrix, and the columns of `frame` that it stands for."""
+def read_replicate_weights(frame: pd.DataFrame, given: Any) -> tuple[pd.DataFrame, list[Hashable]]:
+    """Labels, a frame or a matrix as checked numbers, and the columns of `frame` that they stand for."""
     if isinstance(given, np.ndarray) and given.ndim == 2:
         source, labels, own = pd.DataFrame(given), list[Hashable](range(given.shape[1])), []
     elif isinstance(given, pd.DataFrame):
@@ -101,11 +128,12 @@ def read_replicate_weights(frame: pd.DataFrame, given: Any) -> tuple[np.ndarray,
         )
     check_limit("dense cells", len(frame) * len(labels), "replicate_weights", "Use fewer replicates.")
     remedy = "Give every row each replicate weight; 0 leaves it out of that replicate."
-    return np.column_stack([read_numbers(get_column(source, label), remedy) for label in labels]), own
+    matrix = np.column_stack([read_numbers(get_column(source, label), remedy) for label in labels])
+    return pd.DataFrame(matrix, columns=pd.Index(labels, tupleize_cols=False), copy=False), own
 
 
 def supplied_replicates(
-    matrix: np.ndarray,
+    table: pd.DataFrame,
     weights: np.ndarray,
     kind: Any,
     *,
@@ -121,15 +149,21 @@ def supplied_replicates(
         rho = fay_coefficient(rho)
     elif rho is not None:
         raise DataError(f"rho= belongs to replicate_type='Fay', not {kind!r}.")
-    if not combined:
-        matrix = matrix * weights[:, None]
-    relative = float(np.median(matrix.sum(axis=0)) / weights.sum())
+    matrix = table.to_numpy() if combined else table.to_numpy() * weights[:, None]
+    # Where the count sets the scale, a column that adds no variance still shrinks it.
+    is_counted = scale is None and kind in ("JK1", "BRR", "Fay", "successive-difference", "ACS")
+    refuse_strays(matrix, weights, list(table.columns), all_move=is_counted)
+    relative = float(matrix.sum(axis=0).mean() / weights.sum())
     if not 0.5 <= relative <= 2:
         raise DataError(
             f"The replicate weights add up to {relative:.3g} times the weights. Pass the matching weights=, "
             "with combined_weights=False only if the replicates are factors to multiply them by."
         )
     count = matrix.shape[1]
+    if kind == "JK1" and scale is None and np.allclose((1 - _rscales(rscales, count)) * count, 1, 0.1):
+        raise DataError(
+            "rscales holds (R - 1) / R, by which JK1 multiplies already. Leave rscales out, or give scale=."
+        )
     if kind in ("JKn", "other") and scale is None and rscales is None:
         raise DataError(
             f"replicate_type={kind!r} needs scale= or rscales=, from the survey's documentation. "
@@ -137,7 +171,7 @@ def supplied_replicates(
         )
     if scale is None:
         scale = {
-            "JK1": (count - 1) / count if rscales is None else 1.0,
+            "JK1": (count - 1) / count,
             "BRR": 1 / count,
             "Fay": 1 / (count * (1 - (rho or 0)) ** 2),
             "bootstrap": 1 / (count - 1),

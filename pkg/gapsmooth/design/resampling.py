@@ -1,17 +1,16 @@
 """Replicate weights made from a design's strata and clusters."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from gapsmooth.data.arguments import one_of, whole_number
-from gapsmooth.data.limits import check_limit
+from gapsmooth.design.jackknife import Jackknife
 from gapsmooth.design.matrices import group_totals
 from gapsmooth.design.probabilities import Probabilities
-from gapsmooth.design.replicates import Replicates, fay_coefficient
+from gapsmooth.design.replicates import Replicates, check_size, fay_coefficient
 from gapsmooth.design.stages import Stage, stage_inclusion
-from gapsmooth.errors import DataError, GapsmoothWarning
+from gapsmooth.errors import DataError, caution
 
 METHODS = ("jackknife", "JK1", "JKn", "bootstrap", "BRR", "Fay")
 BOOTSTRAP_REPLICATES = 500
@@ -42,7 +41,7 @@ def make_replicates(
     rng = np.random.default_rng(random_state)
     if method == "bootstrap":
         count = BOOTSTRAP_REPLICATES if count is None else whole_number("replicates", count, 2)
-        count = _checked(len(weights), count)
+        count = check_size(len(weights), count)
         if probabilities is None:
             factors, inclusion = _bootstrap(stages, count, rng), stage_inclusion(stages)
         else:
@@ -54,21 +53,22 @@ def make_replicates(
     if not (first.scale.any() or len(first.adjusted)):
         raise DataError(f"No stratum has two PSUs drawn at random, which {method} replicates need.")
     if any(stage.share.any() for stage in stages[1:]):
-        message = f"{method} replicates leave out the variance of later stages; 'bootstrap' keeps it."
-        warnings.warn(message, GapsmoothWarning, stacklevel=3)
+        caution(f"{method} replicates leave out the variance of later stages; 'bootstrap' keeps it.")
     if method in ("BRR", "Fay"):
         rho = fay_coefficient(0.5 if rho is None else rho) if method == "Fay" else None
         factors = 1 + (1 - (rho or 0)) * _half_samples(first, rng)
-        scale, rscales = 1 / (factors.shape[1] * (1 - (rho or 0)) ** 2), np.ones(factors.shape[1])
+        count = factors.shape[1]
+        factors = factors[first.units]
+        factors *= weights[:, None]
+        made = Replicates(factors, method, 1 / (count * (1 - (rho or 0)) ** 2), np.ones(count), mse, rho)
     else:
         if method == "JK1" and len(first.sampled) > 1:
             raise DataError("JK1 is for designs without strata. Use 'jackknife' or 'JKn'.")
-        factors, rscales = _jackknife(first)
-        method, scale = ("JKn", 1.0) if len(first.sampled) > 1 else ("JK1", float(rscales[0]))
-        rscales = rscales / scale
-    factors = factors[first.units]
-    factors *= weights[:, None]
-    return Replicates(factors, method, scale, rscales, mse, rho), stage_inclusion(stages[:1])
+        check_size(len(first.unit_stratum), len(first.adjusted))
+        rule = Jackknife(first, weights, 1 - _lonely_shifts(first, np.eye(len(first.adjusted))))
+        method, scale = ("JKn", 1.0) if len(first.sampled) > 1 else ("JK1", float(rule.rscales[0]))
+        made = Replicates(rule, method, scale, rule.rscales / scale, mse)
+    return made, stage_inclusion(stages[:1])
 
 
 def most_df(made: Replicates) -> float:
@@ -76,28 +76,6 @@ def most_df(made: Replicates) -> float:
     if made.type in ("BRR", "Fay"):
         return made.rank() - 1
     return len(made.rscales) - 1 if made.type == "bootstrap" else np.inf
-
-
-def _checked(n_rows: int, count: int) -> int:
-    remedy = "Use fewer replicates, with method='bootstrap', or use the design as it is."
-    check_limit("dense cells", n_rows * count, "The matrix of replicate weights", remedy)
-    return count
-
-
-def _jackknife(stage: Stage) -> tuple[np.ndarray, np.ndarray]:
-    """Drop each PSU in turn and scale up the rest of its stratum. Returns PSU factors and rscales."""
-    dropped = np.flatnonzero(stage.scale[stage.unit_stratum] > 0)
-    lonely = stage.adjusted
-    _checked(len(stage.units), len(dropped) + len(lonely))
-    strata = stage.unit_stratum[dropped]
-    sizes = stage.sampled[strata]
-    factors = np.where(stage.unit_stratum[:, None] == strata, sizes / (sizes - 1), 1.0)
-    factors[dropped, np.arange(len(dropped))] = 0
-    rscales = stage.scale[strata] * ((sizes - 1) / sizes) ** 2
-    if len(lonely):
-        factors = np.hstack([factors, 1 - _lonely_shifts(stage, np.eye(len(lonely)))])
-        rscales = np.append(rscales, np.ones(len(lonely)))
-    return factors, rscales
 
 
 def _lonely_shifts(stage: Stage, signs: np.ndarray) -> np.ndarray:
@@ -142,7 +120,7 @@ def _half_samples(stage: Stage, rng: np.random.Generator) -> np.ndarray:
 
     lonely = len(stage.adjusted)
     pairs = lonely + int((stage.sampled[stage.scale > 0] // 2).sum())
-    signs = hadamard(_checked(len(stage.units), 2 ** pairs.bit_length()), dtype=np.int8)[1:]
+    signs = hadamard(check_size(len(stage.units), 2 ** pairs.bit_length()), dtype=np.int8)[1:]
     shifts, used = _lonely_shifts(stage, signs[:lonely]), lonely
     for stratum, units in _units_by_stratum(stage):
         n = len(units)

@@ -9,28 +9,62 @@ import pandas as pd
 from gapsmooth.data.frames import as_labels, listing
 from gapsmooth.errors import DataError
 from gapsmooth.estimands.estimate import Estimate
+from gapsmooth.estimands.intervals import check_level, critical_value
 from gapsmooth.estimands.origin import Origin
+from gapsmooth.multiple.fitted_models import as_estimate, is_mixed, variance_rows
+from gapsmooth.multiple.pooled_limits import Margins, recovered_limits, share_limits, variance_limits
 from gapsmooth.multiple.rubin import Combined
 
 NO_ESTIMATE = "No interval: at least one imputation gave no estimate or no variance."
+OPEN_ENDED = "A limit is missing: at least one imputation gave none."
+OF_VARIANCE = "A variance: its limits are on the log scale, and it has no test against 0."
 
 
 class PooledEstimate(Estimate):
     """An `Estimate` by Rubin's rules, with the fraction of missing information `fmi`, and joint tests."""
 
-    def __init__(self, combined: Combined, index: pd.Index, level: float, title: str, interval: str) -> None:
+    def __init__(
+        self, combined: Combined, like: Estimate, level: float, margins: Margins, is_variance: np.ndarray
+    ) -> None:
+        """`like` lends its labels, title and kind of interval."""
         self.m, self.fmi, self._combined = combined.m, combined.fmi, combined
+        # A quantile on a value that many rows share has limits, but no standard error.
+        df = np.where(np.isnan(combined.se), combined.complete_df, combined.df)
+        has_rule = like.interval in ("t", "logit", "log", "Fisher")
         super().__init__(
             combined.estimate,
             combined.total,
-            combined.df,
-            index=index,
+            df,
+            index=like.index,
             level=level,
-            title=f"{title}, pooled over {combined.m} imputations",
-            interval=interval,
+            title=f"{like.title}, pooled over {combined.m} imputations",
+            interval=like.interval if has_rule else "t",
             extra={"fmi": self.fmi},
-            notes=np.where(np.isnan(np.diag(combined.total)), NO_ESTIMATE, "").astype(object),
+            notes=np.where(np.isnan(combined.se), NO_ESTIMATE, "").astype(object),
         )
+        self.interval, self._is_variance = like.interval, is_variance
+        usual = self.lower.copy(), self.upper.copy()
+        if like.interval == "logit" or not has_rule:
+            rule = share_limits if has_rule else recovered_limits
+            self.lower, self.upper = rule(combined, margins, df, level)
+            self._notes[~np.isnan(self.lower + self.upper)] = ""
+            self._notes[(self._notes == "") & np.isnan(self.lower + self.upper)] = OPEN_ENDED
+        elif is_variance.any():
+            rows = is_variance & (self.se > 0)
+            self.lower[rows], self.upper[rows] = variance_limits(
+                self.estimate[rows], self.se[rows], df[rows], level
+            )
+            self._notes[rows] = OF_VARIANCE
+        # The rows whose limits are not Rubin's t or logit limits.
+        self.own_limits = ~np.isclose(usual, (self.lower, self.upper), 1e-9, 0, equal_nan=True).all(axis=0)
+        self.own_limits |= like.interval not in ("t", "logit")
+        if like.interval in ("t", "Fisher"):
+            self.extra = {"p_value": self.p_value} | self.extra
+
+    @property
+    def p_value(self) -> np.ndarray:
+        """Two-sided t tests that each row is zero. They do not hold for a variance, which has none."""
+        return np.where(self._is_variance, np.nan, super().p_value)
 
     def wald_test(self, terms: Any, null: Any = 0.0) -> pd.Series:
         """The D1 test that several rows all equal `null`: `statistic` is F on `df1` and `df2`.
@@ -90,45 +124,36 @@ def pool(results: Iterable[Any], *, df: float | None = None, level: float | None
         )
     if df is not None and not df > 0:
         raise DataError(f"df is {df!r}. Give the positive degrees of freedom of the complete-data analysis.")
-    parts = [result if isinstance(result, Estimate) else _from_statsmodels(result) for result in results]
+    parts = [result if isinstance(result, Estimate) else as_estimate(result) for result in results]
     first = parts[0]
-    estimates, within, least_df = [], np.zeros((len(first), len(first))), first.df
-    for number, part in enumerate(parts, 1):
-        order = _order(first.index, part.index, number)
-        estimates.append(part.estimate[order])
-        within += part.cov.to_numpy()[np.ix_(order, order)] / len(parts)
-        least_df = np.minimum(least_df, part.df[order])
-    combined = Combined.of(np.array(estimates), within, least_df if df is None else df)
-    pooled = PooledEstimate(
-        combined, first.index, first.level if level is None else level, first.title, first.interval
+    orders = [_order(first.index, part.index, number) for number, part in enumerate(parts, 1)]
+    pairs = list(zip(parts, orders, strict=True))
+    combined = Combined.of(
+        np.array([part.estimate[order] for part, order in pairs]),
+        sum(part.cov.to_numpy()[np.ix_(order, order)] for part, order in pairs) / len(parts),
+        np.min([part.df[order] for part, order in pairs], axis=0) if df is None else df,
     )
+    is_variance = variance_rows(results[0]) if is_mixed(results[0]) else np.zeros(len(first), dtype=bool)
+    level = first.level if level is None else check_level(level)
+    pooled = PooledEstimate(combined, first, level, _margins(parts, orders), is_variance)
     pooled.origin = Origin("pool", parts, options={"df": df})
     return pooled
 
 
-def _from_statsmodels(result: Any) -> Estimate:
-    if not (hasattr(result, "params") and hasattr(result, "cov_params")):
-        raise DataError(
-            f"Cannot pool a {type(result).__name__}. Give fitted statsmodels results, or Estimates; "
-            "Estimate(values, cov, df) wraps any other analysis."
-        )
-    try:
-        cov = pd.DataFrame(result.cov_params())
-    except ValueError as error:
-        raise DataError(f"A fit has no covariance matrix ({error}). Check that it converged.") from error
-    values, model = np.ravel(result.params, order="F"), getattr(result, "model", None)
-    # Cox models and get_robustcov_results drop the names, by which rows are matched.
-    if isinstance(cov.index, pd.RangeIndex) and len(names := getattr(model, "exog_names", None) or ()) == len(
-        cov
-    ):
-        cov = cov.set_axis(names).set_axis(names, axis=1)
-    # A mixed model's other parameters are named as variances, but are ratios to the residual variance.
-    kept = slice(len(getattr(result, "fe_params", values)))
-    # Results with clustered errors keep the smaller number, which they use themselves, under another name.
-    df = getattr(result, "df_resid_inference", None) or getattr(result, "df_resid", np.inf)
-    if (groups := getattr(model, "num_group", 0)) and result.cov_type != "naive":
-        df = groups - 1  # GEE's errors are clustered too, though its df_resid counts rows.
-    return Estimate(values[kept], cov.iloc[kept, kept], df, index=cov.index[kept], title="Coefficients")
+def _margins(parts: list[Estimate], orders: list[np.ndarray]) -> Margins:
+    below, above = [], []
+    for part, order in zip(parts, orders, strict=True):
+        t = critical_value(part.df, part.level)
+        if part.interval == "logit" and part.n_imputed is not None and getattr(part, "n", None) is not None:
+            # That no imputed row is a case is no further evidence.
+            t = t * np.where(part.se == 0, 1 - part.n_imputed / (part.n + 1), 1)
+        known = part.se == 0
+        for side, distance in ((below, part.estimate - part.lower), (above, part.upper - part.estimate)):
+            # A figure without variance, or with an interval of one value, has a margin of 0.
+            side.append(
+                np.where(np.isnan(distance) & known & (part.interval != "logit"), 0, distance / t)[order]
+            )
+    return Margins(np.array(below), np.array(above))
 
 
 def _order(wanted: pd.Index, given: pd.Index, number: int) -> np.ndarray:

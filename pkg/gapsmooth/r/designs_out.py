@@ -22,7 +22,8 @@ def describe_design(design: Design) -> Parts:
     """Everything but the table. R nests the strata and clusters, and calibrates, for itself."""
     parts: Parts = {"size": len(design.frame), "lonely": design.lonely_psu, "weights": design.weights}
     if (replicates := design.replicates) is not None:
-        return parts | {"replicates": vars(replicates)}
+        names = "weights", "type", "scale", "rscales", "mse", "rho"
+        return parts | {"replicates": {name: getattr(replicates, name) for name in names}}
     parts |= {"base": design.base_weights, "calibrations": list(map(_calibration, design.calibrations))}
     if (probabilities := design.probabilities) is not None:
         form = "YG" if probabilities.form == "yates-grundy" else "HT"

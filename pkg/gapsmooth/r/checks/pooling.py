@@ -18,6 +18,10 @@ ALL_ALIKE = (
     "Where every imputation gives the same estimate, gapsmooth keeps the complete-data degrees of freedom "
     "and an fmi of 0. mice lowers the one and raises the other."
 )
+OWN_LIMITS = (
+    "The limits of quantiles, variances, rare shares and figures on another scale keep their own shape, and "
+    "are not compared with mice's symmetric ones."
+)
 NONE_WITHIN = (
     "Where there is no variance within the imputations, as in a census, gapsmooth has m - 1 degrees of "
     "freedom. mice has none, and so no interval."
@@ -39,6 +43,9 @@ def check_pooled(pooled: Any, origin: Origin, agreement: Agreement) -> None:
     )
     table = pooled.to_frame()
     logit = pooled.interval == "logit"
+    if pooled.own_limits.any():
+        table.loc[pooled.own_limits, ["lower", "upper"]] = np.nan
+        agreement.note(OWN_LIMITS)
     compare_pooling(table, estimates, variances, complete_df, pooled.level, logit, agreement)
 
     joint = np.flatnonzero(np.isfinite(estimates + variances).all(axis=0))[:MOST_COVARIANCES]
@@ -68,6 +75,7 @@ def compare_pooling(
     )
     same_df = varies & ~census
     bounded = same_df & ~np.isnan(complete_df) & (not logit or (found["estimate"] % 1 != 0))
+    bounded &= ours["lower"].notna().to_numpy() if "lower" in ours else True
     comparable = {"df": same_df, "fmi": same_df, "lower": bounded, "upper": bounded}
     for name in ("estimate", "se", "df", "fmi", "lower", "upper"):
         if name in ours:
