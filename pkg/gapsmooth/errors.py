@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from pathlib import Path
 
 # The key in `DataFrame.attrs` under which a table carries the cautions from reading its file.
 CAUTIONS = "gapsmooth.cautions"
@@ -25,7 +24,7 @@ def caution(message: str) -> None:
     """Warn at the user's own line, and record the message for every result that is being made."""
     _record(message)
     frame, depth = inspect.currentframe(), 1
-    while frame and Path(__file__).parent in Path(frame.f_code.co_filename).parents:
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("gapsmooth", "contextlib"):
         frame, depth = frame.f_back, depth + 1
     warnings.warn(message, GapsmoothWarning, stacklevel=depth)
 
@@ -34,7 +33,8 @@ def caution(message: str) -> None:
 def collect_cautions(table: object = None) -> Iterator[list[str]]:
     """A list that gains each distinct caution given in this thread until the block ends.
 
-    It starts with those that `table` carries from its file. Blocks may be nested.
+    It starts with those that `table` carries from its file. Blocks may be nested, and this may
+    decorate a function, which then asks for `cautions_so_far`.
     """
     found: list[str] = []
     token = _collecting.set((*_collecting.get(), found))
@@ -46,9 +46,10 @@ def collect_cautions(table: object = None) -> Iterator[list[str]]:
         _collecting.reset(token)
 
 
-def cautions_so_far() -> list[str]:
-    """What the outermost `collect_cautions` holds, such as all the cautions of a command."""
-    return list(next(iter(_collecting.get()), ()))
+def cautions_so_far(table: object = None) -> list[str]:
+    """Those that `table` carries, then those of the innermost `collect_cautions`."""
+    recorded = next(reversed(_collecting.get()), [])
+    return list(dict.fromkeys([*getattr(table, "attrs", {}).get(CAUTIONS, ()), *recorded]))
 
 
 def _record(message: str) -> None:

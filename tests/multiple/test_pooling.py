@@ -162,3 +162,8 @@ def test_quantiles_pool_and_keep_their_shape(imputations):
     same, pooled = gs.pool([parts[0]] * 3), gs.pool(parts)
     assert_allclose([same.lower, same.upper], [parts[0].lower, parts[0].upper])
     assert (pooled.upper - pooled.lower > np.mean([part.upper - part.lower for part in parts], axis=0)).all()
+
+
+def test_ratios_are_pooled_as_logarithms(imputations):
+    parts = [design.mean("x1") for design in imputations.designs()]
+    assert_allclose(gs.pool([part.exp() for part in parts]).upper, np.exp(gs.pool(parts).upper))

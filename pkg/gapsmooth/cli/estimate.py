@@ -12,7 +12,7 @@ from gapsmooth.cli import options
 from gapsmooth.cli.conditions import CONDITION, by_question, rows_meeting
 from gapsmooth.cli.options import Reading, Sampling, column, columns, typed_value, with_option_groups
 from gapsmooth.cli.outputs import check_outputs, print_json, records, save_plot, save_report
-from gapsmooth.errors import DataError
+from gapsmooth.errors import DataError, cautions_so_far
 
 METHODS = {
     "targeted": (
@@ -194,5 +194,5 @@ def _described(fit: Any, tables: dict[str, Any]) -> dict[str, Any]:
         "predictors": fit.predictors,
         "left_out": fit.left_out,
         "diagnostics": diagnostics,
-        "cautions": fit.summary().cautions,
+        "cautions": list(dict.fromkeys([*cautions_so_far(), *fit.summary().cautions])),
     }

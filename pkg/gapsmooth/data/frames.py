@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gapsmooth.data.limits import check_limit
 from gapsmooth.data.unread import unread_reason
-from gapsmooth.errors import DataError
+from gapsmooth.errors import CAUTIONS, DataError
 
 ROWS_SHOWN = 5
 MISSING_INTEGER64 = -(2**63)
@@ -34,6 +34,14 @@ def as_frame(table: Any) -> pd.DataFrame:
     if len(frame) == 0:
         raise DataError("The table has no rows.")
     check_limit("rows", len(frame), "The table", "Analyse it in parts.")
+    return frame
+
+
+def carrying(frame: pd.DataFrame, cautions: list[str]) -> pd.DataFrame:
+    """The table with these cautions, for the summary of whatever is made from it."""
+    frame = frame.copy(deep=False)
+    if cautions:
+        frame.attrs[CAUTIONS] = cautions
     return frame
 
 

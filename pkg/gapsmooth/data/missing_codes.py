@@ -13,8 +13,8 @@ from gapsmooth.data.code_signs import suspected_codes
 from gapsmooth.data.frames import as_frame, as_labels, get_column
 from gapsmooth.errors import DataError
 
-# Keys in `attrs`. Each holds lists rather than a mapping, so that a table with any labels can be saved.
-REAL, LABELLED = "gapsmooth.real_codes", "gapsmooth.labelled_codes"
+# The key in `attrs`. It holds lists rather than a mapping, so that a table with any labels can be saved.
+REAL = "gapsmooth.real_codes"
 ALL = "all"
 
 Codes = Mapping[Hashable, Any] | Iterable[Any] | float | None
@@ -57,11 +57,6 @@ def _by_column(frame: pd.DataFrame, codes: Codes) -> list[tuple[Hashable, list[A
     return [(label, list(own) if isinstance(own, tuple) else as_labels(own)) for label, own in given.items()]
 
 
-def note_labelled_codes(frame: pd.DataFrame, label: Hashable, codes: Iterable[float]) -> None:
-    """Remember numbers that a file labels "Refused" or the like, but does not declare missing."""
-    frame.attrs[LABELLED] = [*frame.attrs.get(LABELLED, ()), [label, [float(code) for code in codes]]]
-
-
 def refuse_undeclared_codes(series: pd.Series, values: np.ndarray) -> None:
     """Stop if a numeric column seems to hold missing codes. `values` are those of the rows that count."""
     refuse_codes_among([(series, values)])
@@ -79,25 +74,22 @@ def refuse_codes_among(columns: Iterable[tuple[pd.Series, np.ndarray]]) -> None:
             )
     if found:
         mapping = "{" + ", ".join(f"{label!r}: [{', '.join(codes)}]" for label, codes in found.items()) + "}"
-        label, codes = next(iter(found.items()))
+        label, spelled = next(iter(found.items()))
         raise DataError(
             f"Column {'; '.join(places)}. Such values are often codes for a missing answer. If they are, use "
             f"gapsmooth.declare_codes(frame, missing={mapping}), or read the file with missing_codes= "
-            f"(--missing-code {label}={codes[0]}). If they are real, use real= or real_codes= (--real-code) "
-            "in the same way."
+            f"(--missing-code {label}={spelled[0]}). If they are real, use real= or real_codes= "
+            "(--real-code) in the same way."
         )
 
 
 def _undeclared(series: pd.Series, values: np.ndarray) -> list[float]:
-    def noted(key: str) -> list[Any]:
-        entries = series.attrs.get(key, ())
-        return [code for label, codes in entries if label in (None, series.name) for code in codes]
-
-    real = noted(REAL)
+    real = [
+        code for label, codes in series.attrs.get(REAL, ()) if label in (None, series.name) for code in codes
+    ]
     if ALL in real or series.dtype.kind in "bmM":
         return []
-    labelled = [code for code in noted(LABELLED) if (values == code).any()]
-    suspects = sorted({*suspected_codes(values), *labelled})
+    suspects = suspected_codes(values)
     if not suspects or not real:
         return suspects
     vouched = pd.to_numeric(pd.Series(real), errors="coerce").to_numpy(dtype=float)

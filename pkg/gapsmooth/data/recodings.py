@@ -39,7 +39,7 @@ def ties_to(table: Features, source: int) -> Iterator[tuple[int, Tie]]:
         return
     is_coded = table.columns[source].kind == "unordered" or len(pd.unique(y[answered])) <= MOST_CODES
     may_be_function, may_be_flag = _at_a_glance(table, y, answered, gaps, is_coded)
-    for position in np.flatnonzero(may_be_function | may_be_flag):
+    for position in np.flatnonzero(may_be_function | may_be_flag).tolist():
         if position == source:
             continue
         column, values = table.columns[position], table.values[:, position]
@@ -54,7 +54,7 @@ def ties_to(table: Features, source: int) -> Iterator[tuple[int, Tie]]:
         else:
             tie = None
         if tie:
-            yield int(position), tie
+            yield position, tie
 
 
 def _at_a_glance(
@@ -63,7 +63,7 @@ def _at_a_glance(
     """For all columns at once, conditions that a function of y, and a flag of its gaps, must meet."""
     values = table.values
     tied = _spread(np.flatnonzero(np.diff(y[answered]) == 0))
-    function = _equal(values[answered[tied]], values[answered[tied + 1]]).all(axis=0)
+    function = np.asarray(_equal(values[answered[tied]], values[answered[tied + 1]]).all(axis=0))
     seen, at_gaps = values[_spread(answered)], values[_spread(gaps)]
     n_levels = np.array([len(column.levels) for column in table.columns])
     if not is_coded:

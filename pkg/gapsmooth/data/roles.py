@@ -126,7 +126,7 @@ def _find_recodings(roles: Roles, protected: set[Hashable], keep: Collection[Has
         column, values = encoded[position]
         return labels[position] not in keep, -len(pd.unique(values)), column.is_categorical
 
-    for position in sorted(np.flatnonzero(np.isnan(table.values).any(axis=0)), key=precedence):
+    for position in sorted(np.flatnonzero(np.isnan(table.values).any(axis=0)).tolist(), key=precedence):
         source = labels[position]
         for other, tie in ties_to(table, position) if source in roles.encoded else ():
             label = labels[other]

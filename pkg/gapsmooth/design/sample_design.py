@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gapsmooth.data.arguments import one_of, positive_number
-from gapsmooth.data.frames import as_frame, name_rows
+from gapsmooth.data.frames import as_frame, carrying, name_rows
 from gapsmooth.data.totals import refuse_totals
 from gapsmooth.design.calibration import (
     METHODS,
@@ -35,7 +35,7 @@ from gapsmooth.design.replicates import Replicates, read_replicate_weights, supp
 from gapsmooth.design.resampling import make_replicates, most_df
 from gapsmooth.design.stages import LONELY_RULES, stage_inclusion, stage_terms
 from gapsmooth.design.support import Support, Units
-from gapsmooth.errors import DataError
+from gapsmooth.errors import DataError, collect_cautions
 
 
 class SampleDesign:
@@ -216,16 +216,18 @@ class SampleDesign:
             raise DataError("The design already has replicate weights.")
         design = copy.copy(self)
         design.weights, design.calibrations = self.base_weights, ()
-        made, design.inclusion = make_replicates(
-            self.stages,
-            self.probabilities,
-            self.base_weights,
-            method,
-            count=replicates,
-            rho=rho,
-            mse=bool(mse),
-            random_state=random_state,
-        )
+        with collect_cautions(self.frame) as cautions:
+            made, design.inclusion = make_replicates(
+                self.stages,
+                self.probabilities,
+                self.base_weights,
+                method,
+                count=replicates,
+                rho=rho,
+                mse=bool(mse),
+                random_state=random_state,
+            )
+        design.frame = carrying(self.frame, cautions)
         design.replicates = made
         design._most_df = min(self._most_df, most_df(made))
         design.df = min(self.df, design._most_df)

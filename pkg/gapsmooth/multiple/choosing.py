@@ -6,6 +6,7 @@ import pandas as pd
 
 from gapsmooth.data.missing_codes import refuse_codes_among
 from gapsmooth.data.roles import Roles, assign_roles, fill_copy
+from gapsmooth.data.totals import refuse_totals
 from gapsmooth.estimands.design import Design
 from gapsmooth.multiple.imputations import Cells
 
@@ -17,6 +18,8 @@ def choose_columns(
 
     Undeclared missing codes stop the call, but in those to `keep`, where the caller knows which rows count.
     """
+    if design is None:
+        refuse_totals(frame)
     if named is not None:
         roles = assign_roles(frame, named, named=named, keep=keep)
     else:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gapsmooth.estimands.intervals import Limits, critical_value, logit_limits
 from gapsmooth.multiple.rubin import Combined
@@ -34,6 +35,8 @@ def share_limits(combined: Combined, margins: Margins, df: np.ndarray, level: fl
     """
     share, se = combined.estimate, combined.se
     lower, upper = logit_limits(share, np.where(se > 0, se, np.nan), df, level)
+    # A table in which the level never occurs has no limits for it, and borrows the others'.
+    margins = Margins(*(np.where(np.isnan(side), pd.DataFrame(side).mean(), side) for side in margins))
     own_lower, own_upper = np.clip(recovered_limits(combined, margins, df, level), 0, 1)
     margin = critical_value(df, level) * se
     rare, common = (share <= margin) & (share <= 0.5), (1 - share <= margin) & (share > 0.5)

@@ -1,15 +1,17 @@
 """`pool`: one estimate from the analyses of several completed frames."""
 
 from collections.abc import Iterable
-from typing import Any
+from functools import reduce
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from gapsmooth.data.frames import as_labels, listing
+from gapsmooth.data.frames import listing
 from gapsmooth.errors import DataError
+from gapsmooth.estimands.contrasts import read_hypothesis
 from gapsmooth.estimands.estimate import Estimate
-from gapsmooth.estimands.intervals import check_level, critical_value
+from gapsmooth.estimands.intervals import LIMIT_RULES, check_level, critical_value
 from gapsmooth.estimands.origin import Origin
 from gapsmooth.multiple.fitted_models import as_estimate, is_mixed, variance_rows
 from gapsmooth.multiple.pooled_limits import Margins, recovered_limits, share_limits, variance_limits
@@ -30,7 +32,7 @@ class PooledEstimate(Estimate):
         self.m, self.fmi, self._combined = combined.m, combined.fmi, combined
         # A quantile on a value that many rows share has limits, but no standard error.
         df = np.where(np.isnan(combined.se), combined.complete_df, combined.df)
-        has_rule = like.interval in ("t", "logit", "log", "Fisher")
+        has_rule = like.interval in LIMIT_RULES
         super().__init__(
             combined.estimate,
             combined.total,
@@ -72,19 +74,7 @@ class PooledEstimate(Estimate):
         `terms` lists row labels, or is a matrix with one linear combination in each row. The name of a
         categorical term, such as "C(race)", stands for all its levels.
         """
-        if (
-            isinstance(terms, np.ndarray | list)
-            and np.ndim(np.array(terms, dtype=object)) == 2
-            and _numbers(terms)
-        ):
-            contrasts = np.array(terms, dtype=float)
-        else:
-            contrasts = np.eye(len(self))[[row for term in as_labels(terms) for row in self._rows_of(term)]]
-        if contrasts.shape[1] != len(self) or not contrasts.any() or np.size(null) not in (1, len(contrasts)):
-            raise DataError(
-                f"Give some row labels or a nonzero matrix of {len(self)} columns, and one null value or one "
-                "for each."
-            )
+        contrasts, null = read_hypothesis(self.index, terms, null)
         used, whole = contrasts.any(axis=0), self._combined
         if not (np.diag(whole.within)[used] > 0).all():
             raise DataError(f"Some of {listing(self.index[used])} have no variance. Test the others.")
@@ -93,27 +83,35 @@ class PooledEstimate(Estimate):
         part = Combined(
             whole.estimate[used], whole.within[square], whole.between[square], self.m, complete_df
         )
-        values = part.wald(contrasts[:, used], np.asarray(null, dtype=float))
+        values = part.wald(contrasts[:, used], null)
         return pd.Series(values, ["statistic", "df1", "df2", "p_value"], name="D1")
-
-    def _rows_of(self, term: Any) -> list[int]:
-        rows = [
-            row
-            for row, label in enumerate(self.index)
-            if label == term
-            or (str(label).startswith(f"{term}[") and "]:" not in str(label)[len(str(term)) :])
-        ]
-        if not rows:
-            raise DataError(f"There is no row {term!r}. The rows are {listing(self.index, 12)}.")
-        return rows
 
 
 def pool(results: Iterable[Any], *, df: float | None = None, level: float | None = None) -> PooledEstimate:
-    """Combine statsmodels results, or `Estimate`s, one from each completed frame.
+    """Combine the analyses of several completed frames by Rubin's rules.
 
     With estimates Q_t and covariances U_t, the estimate is mean Q_t and its covariance is
-    mean U_t + (1 + 1/m) B, B being the covariance of the Q_t. Degrees of freedom are Barnard and Rubin's,
-    and never exceed `df`, those of complete data, which by default are read from the results.
+    mean U_t + (1 + 1/m) B, B being the covariance of the Q_t. Degrees of freedom are Barnard and Rubin's.
+
+    Parameters
+    ----------
+    results
+        Fitted statsmodels results, or `Estimate`s, one from each frame. Rows are matched by label. A mixed
+        model gives its variance components too, and ratios from `exp()` are pooled as logarithms.
+    df
+        The degrees of freedom of complete data, which the pooled ones never exceed. By default they are read
+        from the results: from the clusters if errors are clustered, and unlimited for a known scale.
+    level
+        Of the intervals; by default that of the results.
+
+    Returns
+    -------
+    Estimate
+        With p-values, the fraction of missing information `fmi`, and the joint test `wald_test`.
+
+    Examples
+    --------
+    >>> gs.pool([smf.ols("y ~ x", frame).fit() for frame in imputations])
     """
     if not isinstance(results, Iterable):
         raise DataError(f"Expected a list of results, one for each imputation; got {type(results).__name__}.")
@@ -124,13 +122,15 @@ def pool(results: Iterable[Any], *, df: float | None = None, level: float | None
         )
     if df is not None and not df > 0:
         raise DataError(f"df is {df!r}. Give the positive degrees of freedom of the complete-data analysis.")
+    if all(getattr(result, "_logarithm", None) is not None for result in results):
+        return cast(PooledEstimate, pool([result._logarithm for result in results], df=df, level=level).exp())
     parts = [result if isinstance(result, Estimate) else as_estimate(result) for result in results]
     first = parts[0]
     orders = [_order(first.index, part.index, number) for number, part in enumerate(parts, 1)]
     pairs = list(zip(parts, orders, strict=True))
     combined = Combined.of(
         np.array([part.estimate[order] for part, order in pairs]),
-        sum(part.cov.to_numpy()[np.ix_(order, order)] for part, order in pairs) / len(parts),
+        reduce(np.add, (part.cov.to_numpy()[np.ix_(order, order)] for part, order in pairs)) / len(parts),
         np.min([part.df[order] for part, order in pairs], axis=0) if df is None else df,
     )
     is_variance = variance_rows(results[0]) if is_mixed(results[0]) else np.zeros(len(first), dtype=bool)
@@ -141,10 +141,11 @@ def pool(results: Iterable[Any], *, df: float | None = None, level: float | None
 
 
 def _margins(parts: list[Estimate], orders: list[np.ndarray]) -> Margins:
-    below, above = [], []
+    below: list[np.ndarray] = []
+    above: list[np.ndarray] = []
     for part, order in zip(parts, orders, strict=True):
         t = critical_value(part.df, part.level)
-        if part.interval == "logit" and part.n_imputed is not None and getattr(part, "n", None) is not None:
+        if part.interval == "logit" and part.n_imputed is not None and part.n is not None:
             # That no imputed row is a case is no further evidence.
             t = t * np.where(part.se == 0, 1 - part.n_imputed / (part.n + 1), 1)
         known = part.se == 0
@@ -166,8 +167,3 @@ def _order(wanted: pd.Index, given: pd.Index, number: int) -> np.ndarray:
             "every completed frame, with categories that keep all their levels."
         )
     return given.get_indexer(wanted)
-
-
-def _numbers(rows: Any) -> bool:
-    """Whether these are rows of coefficients. Tuples are the labels of a result with several index levels."""
-    return not any(isinstance(row, tuple) for row in rows)

@@ -1,6 +1,5 @@
 """A `Design` from the parts of one of survey's."""
 
-import warnings
 from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any
@@ -9,9 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from gapsmooth.data.frames import carrying
 from gapsmooth.design.margins import Margins
 from gapsmooth.design.replicates import REPLICATE_TYPES
-from gapsmooth.errors import DataError, GapsmoothWarning
+from gapsmooth.errors import DataError, caution, collect_cautions
 from gapsmooth.estimands.design import Design
 from gapsmooth.r.columns import Parts
 from gapsmooth.r.designs_out import REPEATED_CALIBRATION
@@ -55,10 +55,12 @@ def build_design(parts: Parts) -> Design:
             "The weights were changed after calibration, as by trimWeights() or subset(). For a subset, "
             f"carry over the whole design and use where=. {AS_REPLICATES}"
         )
-    if any(step["kind"] == ["rake"] for step in parts["calibrations"]):
-        warnings.warn(RAKED, GapsmoothWarning, stacklevel=3)
-    if len(design.calibrations) > 1:
-        warnings.warn(REPEATED_CALIBRATION, GapsmoothWarning, stacklevel=3)
+    with collect_cautions() as cautions:
+        if any(step["kind"] == ["rake"] for step in parts["calibrations"]):
+            caution(RAKED)
+        if len(design.calibrations) > 1:
+            caution(REPEATED_CALIBRATION)
+    design.frame = carrying(design.frame, cautions)
     return design
 
 

@@ -1,13 +1,12 @@
 """`to_r` and `from_r`."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gapsmooth.data.frames import as_frame, is_frame
-from gapsmooth.errors import DataError, GapsmoothWarning
+from gapsmooth.errors import DataError, caution
 from gapsmooth.estimands.design import Design
 from gapsmooth.multiple.imputations import Imputations
 from gapsmooth.r import session
@@ -31,7 +30,7 @@ def to_r(obj: Any) -> Any:
         made = _design(obj)
     elif isinstance(obj, Imputations):
         if obj.design is not None:
-            _warn(NO_DESIGN_IN_MIDS)
+            caution(NO_DESIGN_IN_MIDS)
         made = session.call("build_mids", keep=True, parts=describe_imputations(obj))
     elif is_frame(obj):
         frame = obj if isinstance(obj, pd.DataFrame) else as_frame(obj)
@@ -70,17 +69,15 @@ def _design(design: Design) -> Any:
             "survey's calibrate() does not reach this design's weights. Carry over as_replicates() instead."
         )
     if has_lonely_strata(design) and found["lonely"] != [design.lonely_psu]:
-        _warn(
+        caution(
             "R keeps the rule for lone PSUs as an option. Run options(survey.lonely.psu = "
             f"'{design.lonely_psu}')."
         )
     if design.replicates is None:
         if len(design.calibrations) > 1:
-            _warn(REPEATED_CALIBRATION)
+            caution(REPEATED_CALIBRATION)
         if design.df != found["df"].item():
-            _warn(f"A svydesign cannot hold this design's degrees of freedom. Pass df = {design.df:g} in R.")
+            caution(
+                f"A svydesign cannot hold this design's degrees of freedom. Pass df = {design.df:g} in R."
+            )
     return made
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, GapsmoothWarning, stacklevel=3)

@@ -1,7 +1,8 @@
 """The result of imputing: estimates, weights, a completed file and diagnostics."""
 
 from abc import abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +50,8 @@ class ImputedFit(Estimands):
 
     design: Design
     item: ImputedItem
+    # The warnings given while the table was read and the item imputed.
+    cautions: Sequence[str] = ()
 
     def __init__(self, design: Design, item: ImputedItem, siblings: Siblings) -> None:
         super().__init__(design, item, siblings)
@@ -145,7 +148,8 @@ class ImputedFit(Estimands):
 
     def summary(self) -> Summary:
         """Response, predictors, held-out fit, our standard error beside the naive one, and cautions."""
-        return summarise(self.design, self.item, self.diagnostics, self.mean())
+        summary = summarise(self.design, self.item, self.diagnostics, self.mean())
+        return replace(summary, cautions=[*self.cautions, *summary.cautions])
 
     def plot(self) -> "Figure":
         """Observed against imputed values, overlap, held-out fit and the concentration of weights."""

@@ -13,7 +13,7 @@ from gapsmooth.data.limits import check_limit
 from gapsmooth.data.missing_codes import refuse_undeclared_codes
 from gapsmooth.design.domains import read_mask
 from gapsmooth.design.groups import read_groups
-from gapsmooth.errors import DataError
+from gapsmooth.errors import DataError, cautions_so_far, collect_cautions
 from gapsmooth.estimands.design import Design
 from gapsmooth.multiple.rules import Rules
 from gapsmooth.runtime.threads import serial_blas
@@ -32,6 +32,7 @@ METHODS = {kind.method: kind for kind in (TargetedItem, PluginItem)}
 FEWEST_RESPONDENTS = 20
 
 
+@collect_cautions()
 def impute(
     design: Any,
     y: Any,
@@ -106,6 +107,8 @@ def impute(
     with serial_blas():
         items = [METHODS[method](sample, prepared_learner(learner, sample)) for sample in samples]
     fits = ImputedFits(joint, dict(zip(alone, items, strict=True)))
+    for label in labels:
+        fits[label].cautions = cautions_so_far(design.frame)
     return fits[labels[0]] if labels[0] is y else fits
 
 

@@ -1,6 +1,6 @@
 """An item that only the joint imputations can estimate."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -19,6 +19,8 @@ class JointFit(Variable):
 
     It has the analyses of an `ImputedFit`, all of them pooled over the joint imputations.
     """
+
+    cautions: Sequence[str] = ()
 
     def __init__(self, fits: Siblings, label: Hashable) -> None:
         super().__init__(fits, label)
@@ -40,7 +42,7 @@ class JointFit(Variable):
             "Imputed": f"{0 if cells is None else len(cells.rows):,} of {len(self._frame):,} rows",
             "Method": f"{imputations.m} joint imputations, under the rules of the table",
         }
-        return Summary(f"Imputation of {self._label}", facts, [self.mean()])
+        return Summary(f"Imputation of {self._label}", facts, [self.mean()], self.cautions)
 
     def plot(self) -> "Figure":
         """The distribution of the imputed values against that of the observed ones."""

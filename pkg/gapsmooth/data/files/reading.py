@@ -14,9 +14,10 @@ from gapsmooth.data.files.parquet import read_parquet
 from gapsmooth.data.files.rds import read_rds
 from gapsmooth.data.files.source import Source
 from gapsmooth.data.files.workbook import read_workbook
-from gapsmooth.data.frames import as_frame, listing
+from gapsmooth.data.frames import as_frame, carrying, listing
+from gapsmooth.data.missing_codes import Codes, declare_codes
 from gapsmooth.data.unread import unread_reason
-from gapsmooth.errors import CAUTIONS, DataError, caution, collect_cautions
+from gapsmooth.errors import DataError, caution, collect_cautions
 
 # Any other extension is that of text, compressed or not.
 READERS = {
@@ -37,6 +38,7 @@ def read(
     path: str | os.PathLike[str],
     missing_codes: Mapping[Hashable, Any] | Iterable[Any] | None = None,
     *,
+    real_codes: Codes = None,
     separator: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -60,6 +62,8 @@ def read(
     missing_codes
         Values that stand for missing: `{"income": [99999, "refused"]}`, or a list for every column.
         In a mapping, the key None means every column.
+    real_codes
+        Likewise, values that only look like such codes, as an age of 99 may.
     separator
         Between the fields of a text file; sniffed by default.
     decimal
@@ -81,14 +85,14 @@ def read(
     keep_totals
         True takes rows that look like totals or notes for data.
     """
-    options = Options(**{name: value for name, value in locals().items() if name != "path"})
+    options = Options(
+        **{name: value for name, value in locals().items() if name not in ("path", "real_codes")}
+    )
     with collect_cautions() as cautions:
         frame = read_source(path, options).frame
         if reasons := {label: reason for label, series in frame.items() if (reason := unread_reason(series))}:
             caution(f"{listing(reasons)} cannot be used as read. {next(iter(reasons.values()))}")
-    if cautions:
-        frame.attrs[CAUTIONS] = cautions
-    return frame
+    return carrying(frame if real_codes is None else declare_codes(frame, real=real_codes), cautions)
 
 
 def read_source(path: str | os.PathLike[str], options: Options) -> Source:
