@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy.special import stdtrit
 
 import gapsmooth as gs
 
@@ -25,10 +25,11 @@ CURVES = {"route": "regress", "rows": 100, "columns": 3, "gaps": "in the outcome
 def student(factor=1.0):
     def method(sample):
         frame, answers = sample.frame, {}
+        values = frame.y.to_numpy()
         for name, question in sample.questions.items():
-            rows = frame if question.by is None else frame[frame[question.by] == question.domain]
-            y = rows[question.item].dropna()
-            half = factor * stats.t.ppf(0.975, len(y) - 1) * y.sem()
+            y = values if question.by is None else values[frame[question.by].to_numpy() == question.domain]
+            y = y[~np.isnan(y)]
+            half = factor * stdtrit(len(y) - 1, 0.975) * y.std(ddof=1) / np.sqrt(len(y))
             answers[name] = (y.mean(), y.mean() - half, y.mean() + half)
         return answers
 

@@ -74,7 +74,7 @@ class Problem:
 
     def _scored(self, source: Any, name: str) -> Row:
         answer = self.sample.answer(source, name)
-        scores = {} if answer is None else _compare(answer, self.targets[name], together=name == "band")
+        scores = {} if np.isnan(answer).all() else _compare(answer, self.targets[name], together=name == "band")
         return {"estimand": name} | scores
 
     def __repr__(self) -> str:
@@ -87,8 +87,8 @@ class Problem:
         return "\n".join(lines + [f"{name}: {question}" for name, question in self.sample.questions.items()])
 
 
-def _compare(answer: pd.DataFrame, target: Target, together: bool) -> Row:
-    estimate, lower, upper = answer[LIMITS].to_numpy(dtype=float).T
+def _compare(answer: np.ndarray, target: Target, together: bool) -> Row:
+    estimate, lower, upper = answer.T
     if len(estimate) != np.size(target.truth):
         raise DataError(f"The answer has {len(estimate)} rows, and the question {np.size(target.truth)}.")
     error, width = estimate - target.truth, upper - lower

@@ -68,10 +68,10 @@ class AuditSample:
             return gs.regress(self.data, self.y, **settings)
         return gs.multiple_impute(self.data, outcome=self.y, **settings)
 
-    def answers(self, result: Any) -> dict[str, pd.DataFrame | None]:
+    def answers(self, result: Any) -> dict[str, pd.DataFrame]:
         """Each question's `estimate`, `lower` and `upper`, from anything that a method may return."""
         source = self.as_source(result)
-        return {name: self.answer(source, name) for name in self.questions}
+        return {name: pd.DataFrame(self.answer(source, name), columns=LIMITS) for name in self.questions}
 
     def as_source(self, result: Any) -> Any:
         """Completed frames are put under the design, which pools them if there are several."""
@@ -81,19 +81,16 @@ class AuditSample:
             return self.design.with_frame(as_frame(result))
         return gs.Imputations.from_completed(self.data, result) if isinstance(result, list) else result
 
-    def answer(self, source: Any, name: str) -> pd.DataFrame | None:
-        """None if a method's own answers leave the question out."""
-        if not isinstance(source, Mapping):
-            return self.questions[name].ask(source)[LIMITS]
-        given = source.get(name)
+    def answer(self, source: Any, name: str) -> np.ndarray:
+        """Estimates and their limits, in three columns; unknown if a method's own answers leave it out."""
+        given = source.get(name) if isinstance(source, Mapping) else self.questions[name].ask(source)
         if given is None:
-            return None
+            return np.full((1, len(LIMITS)), np.nan)
         if isinstance(given, tuple) and len(given) == len(LIMITS):
-            return pd.DataFrame(np.column_stack(given), columns=LIMITS)
-        table = given.to_frame() if isinstance(given, gs.Estimate) else given
-        if not isinstance(table, pd.DataFrame) or not set(LIMITS) <= set(table):
+            return np.column_stack(given).astype(float)
+        if not all(hasattr(given, column) for column in LIMITS):
             raise DataError(
                 f"The answer to {name!r} is a {type(given).__name__}. Give an Estimate, a tuple of "
                 "(estimate, lower, upper), or a frame with those columns."
             )
-        return table[LIMITS]
+        return np.column_stack([getattr(given, column) for column in LIMITS]).astype(float)
