@@ -16,6 +16,7 @@ nav:
       - tutorials/curves.md
       - tutorials/ocean-pigments.md
       - tutorials/air-quality.md
+      - audit.md
       - comparing-methods.md
       - tutorials/own-smoother.md
   - Surveys:

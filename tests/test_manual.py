@@ -26,6 +26,8 @@ from markdown_it import MarkdownIt
 
 import gapsmooth as gs
 from gapsmooth import cli
+from gapsmooth.cli.study import read_traits
+from gapsmooth.studies.auditing.traits import read_restriction
 from gapsmooth.studies.builtin.catalogue import find_plan
 
 ROOT = Path(__file__).parents[1]
@@ -85,7 +87,8 @@ def shortened(words):
     if words[1] != "study" or "--help" in words:
         return words
     options = parsed_options(words)
-    if options["list_choices"] or 0 < (options["replicates"] or 0) <= QUICK_REPLICATES:
+    runs_no_study = options["list_choices"] or options["draw"] is not None or words[2].endswith(".jsonl")
+    if runs_no_study or 0 < (options["replicates"] or 0) <= QUICK_REPLICATES:
         return words
     return [*words, "--replicates=2", "--jobs=1"]
 
@@ -94,6 +97,8 @@ def check_names(words):
     match words:
         case ["gapsmooth", *_, "--help"]:
             assert set(words[1:-1]) <= set(COMMANDS.commands)
+        case ["gapsmooth", "study", name, *_] if name == "audit" or name.endswith(".jsonl"):
+            read_restriction(read_traits(parsed_options(words)["only"] or []))
         case ["gapsmooth", "study", *_]:
             options = parsed_options(words)
             plan = find_plan(options["name"])

@@ -48,7 +48,7 @@ def test_the_true_coefficient_is_statsmodels(outcome, family):
     table = people.frame({**people.values, "y": people.outcome.values})[:3000]
     x = [people.names[role] for role in ("focal", "driver")]
     expected = sm.GLM(table.y, sm.add_constant(table[x]), getattr(sm.families, family)()).fit().params[x[0]]
-    assert least_deviance(table, "y", x, family.lower())[0] == pytest.approx(expected)
+    assert least_deviance(table, "y", x, family.lower()) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("design", [design for design in TRAITS["design"] if design != "none"])

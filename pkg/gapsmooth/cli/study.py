@@ -69,7 +69,7 @@ def study(
         from gapsmooth.studies.auditing.traits import read_restriction
 
         _refuse("the audit", scenario=scenario)
-        traits, methods = _traits(only or []), chosen("method", _audited(), _names(method) or "default")
+        traits, methods = read_traits(only or []), chosen("method", _audited(), _names(method) or "default")
         if pairs is not None:
             read_restriction({"route": pairs})
         if draw is not None:
@@ -114,7 +114,7 @@ def _names(given: list[str] | None) -> list[str] | None:
     return [name.strip() for entry in given for name in entry.split(",")] if given else None
 
 
-def _traits(given: list[str]) -> dict[str, list[str]]:
+def read_traits(given: list[str]) -> dict[str, list[str]]:
     traits: dict[str, list[str]] = {}
     for entry in given:
         trait, equals, levels = entry.partition("=")

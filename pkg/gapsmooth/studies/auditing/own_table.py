@@ -90,9 +90,7 @@ def _means(labels: list[Hashable]) -> dict[str, Analysis]:
 
     def by_imputations(data: Any) -> pd.DataFrame:
         imputations = gs.multiple_impute(data)
-        return pd.concat(
-            {label: _figures(gs.pool([d.mean(label) for d in imputations.designs()])) for label in labels}
-        )
+        return pd.concat({label: _figures(imputations.mean(label)) for label in labels})
 
     def among_respondents(data: Any) -> pd.DataFrame:
         design = data if isinstance(data, Design) else Design(data)

@@ -74,7 +74,9 @@ class Problem:
 
     def _scored(self, source: Any, name: str) -> Row:
         answer = self.sample.answer(source, name)
-        scores = {} if np.isnan(answer).all() else _compare(answer, self.targets[name], together=name == "band")
+        scores = (
+            {} if np.isnan(answer).all() else _compare(answer, self.targets[name], together=name == "band")
+        )
         return {"estimand": name} | scores
 
     def __repr__(self) -> str:

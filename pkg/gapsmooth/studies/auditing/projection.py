@@ -16,21 +16,17 @@ VARIANCES: dict[str, Transform] = {
 }
 
 
-def least_deviance(
-    frame: pd.DataFrame, y: str, x: Sequence[str], family: str, w: np.ndarray | None = None
-) -> tuple[float, np.ndarray]:
+def least_deviance(frame: pd.DataFrame, y: str, x: Sequence[str], family: str) -> float:
     """The first column's coefficient, by Newton's method. A column of two levels counts as 0 or 1."""
-    w = np.ones(len(frame)) if w is None else w
     columns = np.array([frame[n].cat.codes if frame[n].dtype == "category" else frame[n] for n in x], float)
     spread = columns.std(axis=1)
     rows = np.column_stack([(columns.T - columns.mean(axis=1)) / spread, np.ones(len(frame))])
     outcome, coefficients = frame[y].to_numpy(), np.zeros(len(x) + 1)
     for _ in range(100):
         mean = INVERSE_LINKS[family](rows @ coefficients)
-        inverse = np.linalg.inv(rows.T * (w * VARIANCES[family](mean)) @ rows)
-        step = inverse @ (rows.T @ (w * (outcome - mean)))
+        step = np.linalg.solve(rows.T * VARIANCES[family](mean) @ rows, rows.T @ (outcome - mean))
+        # Under a link a long step overshoots.
         coefficients += step if family == "gaussian" else step / max(1, 2 * np.abs(step).max())
         if family == "gaussian" or np.abs(step).max() < 1e-7:
             break
-    residual = outcome - INVERSE_LINKS[family](rows @ coefficients)
-    return coefficients[0] / spread[0], rows @ inverse[0] * residual / spread[0]
+    return coefficients[0] / spread[0]

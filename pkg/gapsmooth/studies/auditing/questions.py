@@ -1,6 +1,6 @@
 """The questions that a problem asks, and how each is put to gapsmooth's results."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -8,41 +8,37 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-import gapsmooth as gs
-from gapsmooth.estimands.design import Design
-from gapsmooth.studies.auditing.projection import least_deviance
+from gapsmooth.estimands.estimate import Estimate
+from gapsmooth.survey.fit import ImputedFit
 
 LIMITS = ["estimate", "lower", "upper"]
 
 
 class Question(Protocol):
-    def ask(self, result: Any) -> pd.DataFrame:
-        """The columns `estimate`, `lower` and `upper`, with one row or, for a curve, one for each point."""
+    def ask(self, result: Any) -> Estimate | pd.DataFrame:
+        """An `estimate` with its `lower` and `upper` limits: one row or, for a curve, one for each point."""
 
 
 @dataclass(frozen=True)
 class Summary:
-    """An estimand of one column: `source.<estimand>(item, *arguments, by=by, where=where)`, in `domain`."""
+    """`source.<estimand>(item, *arguments, by=by, where=where)`, in the level `domain` of `by`."""
 
     estimand: str
     item: str
-    arguments: tuple[Any, ...] = ()
-    where: Hashable | None = None
+    arguments: tuple[Hashable, ...] = ()
+    where: str | None = None
     by: str | None = None
     domain: str | None = None
 
-    def ask(self, result: Any) -> pd.DataFrame:
-        def estimate(source: Any) -> Any:
-            item = () if isinstance(source, gs.ImputedFit) else (self.item,)
-            return getattr(source, self.estimand)(*item, *self.arguments, by=self.by, where=self.where)
-
-        table = _pooled(estimate, result).to_frame()
-        return table if self.by is None else table.loc[[self.domain]]
+    def ask(self, result: Any) -> Estimate | pd.DataFrame:
+        item = () if isinstance(result, ImputedFit) else (self.item,)
+        found = getattr(result, self.estimand)(*item, *self.arguments, by=self.by, where=self.where)
+        return found if self.by is None else _row(found, self.domain)
 
 
 @dataclass(frozen=True)
 class TableCell:
-    """The share of the population that has both levels."""
+    """The share of the population that has both this `level` of `item` and this `domain` of `by`."""
 
     item: str
     level: Hashable
@@ -50,15 +46,8 @@ class TableCell:
     domain: str
 
     def ask(self, result: Any) -> pd.DataFrame:
-        if isinstance(result, gs.ImputedFit):
-            raise gs.DataError("An imputed item does not answer this question yet.")
-
-        def estimate(design: Design) -> Any:
-            frame = design.frame
-            cell = (frame[self.item] == self.level) & (frame[self.by] == self.domain)
-            return design.with_frame(frame.assign(cell=1.0 * cell)).proportion("cell", 1)
-
-        return _pooled(estimate, result).to_frame()
+        item = () if isinstance(result, ImputedFit) else (self.item,)
+        return _row(result.table(*item, self.by), (self.level, self.domain))
 
 
 @dataclass(frozen=True)
@@ -70,25 +59,15 @@ class Coefficient:
     family: str
 
     def ask(self, result: Any) -> pd.DataFrame:
-        if isinstance(result, gs.ImputedFit):
-            raise gs.DataError("An imputed item does not answer this question yet.")
-
-        def estimate(design: Design) -> Any:
-            value, influence = least_deviance(design.frame, self.y, self.x, self.family, design.weights)
-            return gs.Estimate(value, design.covariance(influence[:, None]), design.df)
-
-        return _pooled(estimate, result).to_frame()
+        table = result.glm(self.y, list(self.x), family=self.family).to_frame()
+        return table[[label.partition("[")[0] == self.x[0] for label in table.index]]
 
 
-def _pooled(estimate: Any, result: Any) -> Any:
-    if isinstance(result, gs.Imputations):
-        result = result.designs()
-    if not isinstance(result, Sequence):
-        return estimate(result)
-    parts = [estimate(d) for d in result]
-    if parts[0].interval == "Woodruff":
-        parts = [gs.Estimate(p.estimate, p.se**2, p.df) for p in parts]
-    return gs.pool(parts)
+def _row(found: Estimate, label: Hashable) -> pd.DataFrame:
+    """Unknown if the sample has no such row."""
+    table = found.to_frame()
+    rows = table.loc[[label]] if label in table.index else None
+    return pd.DataFrame(np.nan, [0], LIMITS) if rows is None else rows
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import gapsmooth as gs
 from gapsmooth.data.frames import as_frame, is_frame
 from gapsmooth.errors import DataError
 from gapsmooth.estimands.design import Design
-from gapsmooth.studies.auditing.questions import LIMITS, Question
+from gapsmooth.studies.auditing.questions import LIMITS, Coefficient, Question
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class AuditSample:
         settings: dict[str, Any] = {"random_state": self.random_state, "eligible": self.eligible or None}
         settings |= {name: value for name, value in options.items() if value is not None}
         if self.route == "impute":
-            return gs.impute(self.data, self.item, **settings)
+            return gs.impute(self.data, self._items(), **settings)
         if self.route == "multiple":
             return gs.multiple_impute(self.data, **settings)
         if self.event is not None:
@@ -67,6 +67,13 @@ class AuditSample:
         if self.route == "regress":
             return gs.regress(self.data, self.y, **settings)
         return gs.multiple_impute(self.data, outcome=self.y, **settings)
+
+    def _items(self) -> str | list[str]:
+        """The item, with any other column that has gaps and that the regression names."""
+        model = self.questions.get("coefficient")
+        named = (model.y, *model.x) if isinstance(model, Coefficient) else ()
+        others = [label for label in named if label != self.item and self.frame[label].isna().any()]
+        return [self.item, *others] if others else self.item
 
     def answers(self, result: Any) -> dict[str, pd.DataFrame]:
         """Each question's `estimate`, `lower` and `upper`, from anything that a method may return."""

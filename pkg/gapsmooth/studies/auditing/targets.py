@@ -90,7 +90,7 @@ def _coefficient(population: Population, table: pd.DataFrame, gappy: list[str]) 
     outcome = population.traits["outcome"]
     family = "binomial" if outcome in YES_OR_NO else "poisson" if outcome == "count" else "gaussian"
     question = Coefficient("y", tuple(population.names[role] for role in roles), family)
-    truth = least_deviance(table, question.y, question.x, family)[0]
+    truth = least_deviance(table, question.y, question.x, family)
     return {"coefficient": Target(question, truth, -np.sign(truth))}
 
 
