@@ -46,8 +46,7 @@ class TableCell:
     domain: str
 
     def ask(self, result: Any) -> pd.DataFrame:
-        item = () if isinstance(result, ImputedFit) else (self.item,)
-        return _row(result.table(*item, self.by), (self.level, self.domain))
+        return _row(result.table(self.item, self.by), (self.level, self.domain))
 
 
 @dataclass(frozen=True)
