@@ -90,7 +90,7 @@ class AuditSample:
 
     def answer(self, source: Any, name: str) -> np.ndarray:
         """Estimates and their limits, in three columns; unknown if a method's own answers leave it out."""
-        given = source.get(name) if isinstance(source, Mapping) else self.questions[name].ask(source)
+        given = source.get(name) if isinstance(source, dict) else self.questions[name].ask(source)
         if given is None:
             return np.full((1, len(LIMITS)), np.nan)
         if isinstance(given, tuple) and len(given) == len(LIMITS):
