@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gapsmooth as gs
-from gapsmooth.curves.fits import AdditiveFit
+from gapsmooth.curves.model_fits import ModelFits
 from gapsmooth.design.stages import Stage
 from gapsmooth.multiple.rubin import Combined
 from r_compat.live.designs import DESIGNS, stratified
@@ -85,15 +85,15 @@ def test_wrong_pooling_is_reported(monkeypatch):
     assert "se" in reported(gs.regress(air(), "Temp", x=["Ozone"], n_jobs=1))
 
 
-@pytest.mark.parametrize(("field", "quantity"), [("estimate", "fit"), ("variance", "sampling variance")])
+@pytest.mark.parametrize(("field", "quantity"), [("estimates", "fit"), ("variance", "sampling variance")])
 def test_a_moved_curve_is_reported(monkeypatch, field, quantity):
-    curve, at = gs.regress(air(), "Temp", x=["Ozone"], n_jobs=1), AdditiveFit.at
+    curve, at = gs.regress(air(), "Temp", x=["Ozone"], n_jobs=1), ModelFits.at
 
     def moved(*arguments):
         values = at(*arguments)
         return values._replace(**{field: getattr(values, field) * NUDGE})
 
-    monkeypatch.setattr(AdditiveFit, "at", moved)
+    monkeypatch.setattr(ModelFits, "at", moved)
     assert quantity in reported(curve)
 
 

@@ -94,7 +94,7 @@ def test_a_pooled_curve_equals_mgcv_and_pool_scalar(both):
     result = gs.r.check(gs.regress(both[0], "Temp", x=["Ozone", "Solar"], n_jobs=1))
     table = result.to_frame()
     assert result and table.agrees.notna().all(), result
-    assert table.groupby("r_function").size().to_dict() == {"gam": 2 * 6 * 8, "pool.scalar": 6 * 8}
+    assert table.groupby("r_function").size().to_dict() == {"gam": (6 + 1) * 8, "pool.scalar": 6 * 8}
 
 
 @pytest.mark.parametrize(

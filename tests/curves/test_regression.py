@@ -10,7 +10,6 @@ from pandas.testing import assert_frame_equal
 
 import gapsmooth as gs
 from gapsmooth.curves.bands import multipliers
-from gapsmooth.curves.fits import WeightedFit
 from gapsmooth.studies.curves_scenarios import SCENARIOS
 
 COLUMNS = ["estimate", "se", "lower", "upper", "df", "fmi", "supported"]
@@ -88,7 +87,7 @@ def test_with_nothing_missing_and_given_smoothing_the_curve_is_the_smoothers_own
     e_in, e_out = WAVE.full.y - fitted.predict(WAVE.full), WAVE.full.y - fitted.held_out_weights() @ fitted.y_
     variance = (
         fitted.weights(WAVE.grid).squared((e_in * e_out).to_numpy())
-        + fitted.bias_covariance(WAVE.grid).diagonal() / 2
+        + fitted.bias_covariance(WAVE.grid).diagonal()
     )
     assert list(table) == COLUMNS and (table.fmi == 0).all()
     assert_allclose(table.estimate, fitted.predict(WAVE.grid))
@@ -104,13 +103,19 @@ def test_a_weighted_mean_by_group_has_the_designs_standard_error():
     assert (ours.df == design.df).all()
 
 
-def test_the_additive_shortcut_equals_the_weight_interface_under_a_design():
-    curve = gs.regress(CLUSTERED.declared(CLUSTERED.full), "y")
-    sample, (fit,), grid = curve._example, curve._pooled.fits, curve._queries(CLUSTERED.grid)
-    smoother = sample.fitted(curve.origin.arguments[0])
-    for joint in (True, False):
-        general = WeightedFit(sample, smoother.weights, fit.residuals, fit.df).at(grid, joint)
-        assert_allclose(fit.at(grid, joint).variance, general.variance, atol=1e-9)
+def test_under_a_design_the_variance_is_that_of_a_total_of_weighted_residuals():
+    design, learner, grid = (
+        CLUSTERED.declared(CLUSTERED.full),
+        gs.Additive(smoothing=2.0),
+        CLUSTERED.grid[::9],
+    )
+    curve = gs.regress(design, "y", learner=learner)
+    X, y = CLUSTERED.full[CLUSTERED.x], CLUSTERED.full.y.to_numpy()
+    fitted = learner.fit(X, y, design.weights)
+    inside, outside = y - fitted.predict(X), y - fitted.held_out_predictions()
+    scores = fitted.weights(grid).toarray() * inside * np.sqrt(outside / inside) / design.weights
+    variance = curve._estimator.fits.at(curve._queries(grid), True).variance
+    assert_allclose(variance, design.covariance(scores.T), atol=1e-9)
 
 
 def test_informative_weights_remove_the_bias_of_selection():
@@ -205,6 +210,24 @@ def test_extrapolation_is_flagged():
     assert "unsupported" in [text.get_text() for text in fitted.plot().legends[0].texts]
 
 
+def test_nothing_past_the_ends_of_a_skewed_covariate_is_supported():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": np.exp(1.5 * rng.normal(size=300)), "y": rng.normal(size=300)})
+    low, high = data.x.min(), data.x.max()
+    table = gs.regress(data, "y").effect("x", grid=[-0.5, low / 2, low, 1, high, 1.01 * high])
+    assert table.supported.tolist() == [False, False, True, True, True, False]
+
+
+def test_an_imputed_outcome_supports_nothing():
+    rng = np.random.default_rng(0)
+    age, girl = rng.uniform(0, 20, 400), rng.random(400) < 0.5
+    data = pd.DataFrame({"age": age, "girl": girl, "height": age + rng.normal(size=400)})
+    data["y"] = np.where(age > np.where(girl, 15, 8), age + rng.normal(size=400), np.nan)
+    fitted = gs.regress(data, "y", ["age", "girl"], auxiliary=["height"], m=3)
+    table = fitted.predict(pd.DataFrame({"age": [1, 9, 9, 17], "girl": [False, False, True, True]}))
+    assert fitted.n_rows == 400 and table.supported.tolist() == [False, True, False, True]
+
+
 def test_the_test_finds_a_pure_interaction_and_spares_noise():
     p_values = []
     for seed in range(10):
@@ -251,7 +274,7 @@ def test_the_plot_draws_each_effect_and_the_curve_pickles(curve):
     figure = pickle.loads(pickle.dumps(curve)).plot()
     figure.savefig(io.BytesIO(), dpi=30)
     assert [axis.get_xlabel()[:2] for axis in figure.axes] == WAVE.x
-    assert_allclose(figure.axes[0].lines[0].get_ydata(), curve.effect("x1").estimate)
+    assert_allclose(figure.axes[0].lines[0].get_ydata(), curve.effect("x1", grid=100).estimate)
     assert f"{WAVE.incomplete.x1.isna().mean():.0%} missing" in figure.axes[0].get_xlabel()
 
 

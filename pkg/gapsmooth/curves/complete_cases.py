@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gapsmooth.curves.sample import Sample
+from gapsmooth.curves.sample import CurveRows
 from gapsmooth.smoothers.additive.smoother import Additive
 
 # The bias of complete cases, in standard errors, grows with this statistic, and is slight below it.
@@ -15,7 +15,7 @@ NO_INTERVAL = (
 )
 
 
-def gaps_follow_outcome(sample: Sample) -> bool:
+def gaps_follow_outcome(sample: CurveRows) -> bool:
     """Whether having a gap and the outcome covary, once the complete covariates are taken out of both."""
     missing = np.isnan(sample.features.values)
     if not missing.any():
@@ -27,6 +27,7 @@ def gaps_follow_outcome(sample: Sample) -> bool:
             return target - np.average(target, weights=sample.weight)
         return target - Additive(interactions=False).fit(complete, target, sample.weight).predict(complete)
 
-    terms = sample.weight * residuals(sample.y) * residuals(sample.incomplete * 1.0)
-    centred = terms - sample.weight * terms.sum() / sample.weight.sum()
-    return bool(terms.sum() ** 2 > LARGEST_T**2 * sample.covariance(centred[:, None]).item())
+    gaps = sample.weight * residuals(sample.incomplete * 1.0)
+    terms = np.column_stack([gaps * residuals(outcome.copy()) for outcome in sample.outcomes.T])
+    centred = terms - np.outer(sample.weight, terms.sum(axis=0) / sample.weight.sum())
+    return bool((terms.sum(axis=0) ** 2 > LARGEST_T**2 * sample.covariance(centred).diagonal()).any())

@@ -6,9 +6,8 @@ import numpy as np
 from sklearn.base import clone
 
 from gapsmooth.curves.grids import typical_row
-from gapsmooth.curves.sample import Sample
+from gapsmooth.curves.sample import CurveRows
 from gapsmooth.runtime.progress import track
-from gapsmooth.smoothers.additive.smoother import Additive
 from gapsmooth.smoothers.base import Smoother
 
 MOST_CYCLES = 10
@@ -19,16 +18,16 @@ NO_INTERVAL = (
 )
 
 
-def filled_with_means(sample: Sample, learner: Smoother) -> Sample:
+def filled_with_means(sample: CurveRows, learner: Smoother) -> CurveRows:
     """X*_ij = E[X_ij | X*_i,-j] wherever X_ij is missing, cycling over j until nothing moves.
 
     `learner` estimates each mean from the rows where X_j is observed. A category gets its likeliest level.
     """
     # A user's own terms describe the curve of y, and name columns that these regressions lack.
-    learner = Additive() if isinstance(learner, Additive) else learner
+    learner = type(learner)() if learner.has_model else learner
     gaps = np.isnan(sample.features.values)
     features = replace(
-        sample.features, values=np.where(gaps, typical_row(sample.features, {}), sample.features.values)
+        sample.features, values=np.where(gaps, typical_row(sample.features), sample.features.values)
     )
     values = features.values
     incomplete = np.flatnonzero(gaps.any(axis=0))

@@ -1,6 +1,5 @@
 """A fitted curve: predictions, effects, tests and plots."""
 
-import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -8,98 +7,146 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gapsmooth.curves import grids
-from gapsmooth.curves.bands import largest_t, multipliers
-from gapsmooth.curves.pooled import PooledFits
-from gapsmooth.curves.sample import Sample
-from gapsmooth.curves.support import Support
-from gapsmooth.data.arguments import whole_number
+from gapsmooth.curves import describing, effects, grids
+from gapsmooth.curves.estimator import Estimator
+from gapsmooth.curves.significance import effect_test
+from gapsmooth.curves.survival import SURVIVAL_SCALE, log_cumulative_hazards
+from gapsmooth.curves.sweeps import Sweep
+from gapsmooth.data.columns import Column
 from gapsmooth.data.features import Features
-from gapsmooth.data.frames import as_frame, as_labels, listing
+from gapsmooth.data.frames import as_frame, listing
 from gapsmooth.data.limits import check_limit
-from gapsmooth.errors import DataError, GapsmoothWarning
-from gapsmooth.estimands.intervals import check_level
+from gapsmooth.errors import DataError, caution
 from gapsmooth.estimands.origin import Origin
 from gapsmooth.multiple.imputations import Imputations
-from gapsmooth.multiple.rubin import Combined
-from gapsmooth.report.summary import Summary, Table
+from gapsmooth.report.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-TEST_POINTS = 9
-TEST_LEVELS = 30
-TEST_BACKGROUNDS = 6
-POINTS_DRAWN = 1500
-
 
 class Curve:
-    """An estimate of r(x) = E[y | x], made by `regress`.
+    """An estimate of r(x) = E[y | x], or of a rate or a relative hazard, made by `regress`.
 
     Tables have the columns `estimate`, `se`, `lower`, `upper`, `df`, `fmi` (the fraction of missing
-    information) and `supported`, which is false where the curve is extrapolated.
+    information) and `supported`, which is false where the curve is extrapolated. Limits of chances, rates
+    and ratios are set on the link or log scale, so they are not symmetric about the estimate.
+
+    The methods share these arguments.
+
+    - `scale`: "response" is the outcome's own, and "link" is log odds or logarithms. A comparison may also
+      be a "ratio" (of odds, rates or hazards, as the family has it) or a "risk_ratio" (of means). A
+      comparison is by default a difference of means, and for survival a hazard ratio.
+    - `simultaneous`: whether the limits hold at all the rows of the table at once.
+    - `at`: values for other covariates. Those not named stay at their medians or commonest levels.
+    - `average`: whether to average over the sample's own values of the other covariates instead.
+    - `by`: a covariate whose levels, or quartiles, make subgroups; or `{covariate: values}`. The model is
+      then fitted again with that interaction left free. `versus` names a subgroup to compare the others with.
 
     Attributes
     ----------
     y, x
-        The labels of the outcome and the covariates.
+        The outcome, and the labels of the covariates.
+    family
+        The name of the outcome's family; "cox" for survival.
+    interactions
+        The pairs and triples of covariates that the model fitted; None for a learner with no such terms.
     n_rows, m
         The rows fitted, and the number of completed samples.
     imputations
         The `Imputations` behind the curve, or None.
     notes
-        What was left out or assumed.
+        What was left out or assumed, and any cautions.
     """
 
     origin: Origin | None = None
 
     def __init__(
         self,
-        pooled: PooledFits,
+        estimator: Estimator,
         observed: Features,
-        example: Sample,
         facts: Mapping[str, str],
         notes: Sequence[str],
         imputations: Imputations | None = None,
         no_interval: str | None = None,
     ) -> None:
-        """`example` is the first completed sample, and `observed` its covariates with their gaps."""
-        self._pooled, self._observed, self._example = pooled, observed, example
-        self._no_interval = no_interval
-        self.y, self.x = example.outcome.name, observed.names
-        self.n_rows, self.m = len(observed), len(pooled.fits)
+        """`observed` holds the covariates, with their gaps, of the rows fitted."""
+        self._estimator, self._observed, self._no_interval = estimator, observed, no_interval
+        fits = estimator.fits
+        self.y, self.x, self.family = (
+            fits.completions.sample.response.y,
+            observed.names,
+            estimator.family.name,
+        )
+        self.n_rows, self.m = len(observed), fits.completions.m
+        self.interactions: list[tuple[Hashable, ...]] | None = None
+        if fits.tuning is not None:
+            joint = fits.tuning.model.basis.interactions
+            self.interactions = [tuple(self.x[position] for position in own) for own in joint]
         self._facts, self.imputations = facts, imputations
-        self._support = Support(observed, example.features)
         self.notes = [*notes, *filter(None, [no_interval])]
 
-    def predict(self, new: Any, level: float = 0.95, simultaneous: bool = False) -> pd.DataFrame:
-        """The curve at the rows of a frame. A `simultaneous` band holds at all of them at once."""
-        frame = as_frame(new)
-        self._warn_if_no_interval()
-        return self._table(self._queries(frame), level, simultaneous).set_axis(frame.index)
+    def predict(
+        self, new: Any, level: float = 0.95, simultaneous: bool = False, *, scale: str = "response"
+    ) -> pd.DataFrame:
+        """The curve at the rows of a frame.
 
-    def contrast(self, new: Any, baseline: Any, level: float = 0.95) -> pd.DataFrame:
-        """The curve at each row of `new`, less that at the matching row of `baseline` or at its only row."""
-        frame, other = as_frame(new), as_frame(baseline)
+        With an exposure it is the rate for one unit. For survival it is the hazard relative to that of the
+        average row, whose log hazard is the mean over the sample.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each row of `new`.
+
+        Examples
+        --------
+        >>> curve.predict(pd.DataFrame({"age": [40, 60], "sex": "f"}))  # doctest: +SKIP
+        """
+        frame, estimator = as_frame(new), self._ready()
+        values = estimator.at(self._queries(frame), simultaneous)
+        return estimator.table(values, estimator.scale(scale, False), None, level, simultaneous).set_axis(
+            frame.index
+        )
+
+    def contrast(
+        self,
+        new: Any,
+        baseline: Any,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        *,
+        scale: str | None = None,
+    ) -> pd.DataFrame:
+        """The curve at each row of `new`, against that at the matching row of `baseline` or at its only row.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A difference or a ratio for each row of `new`.
+
+        Examples
+        --------
+        >>> curve.contrast(people.assign(dose=2), people.assign(dose=1), scale="ratio")  # doctest: +SKIP
+        """
+        frame, other, estimator = as_frame(new), as_frame(baseline), self._ready()
         if len(other) not in (1, len(frame)):
             raise DataError(f"baseline has {len(other):,} rows. Give one, or the {len(frame):,} of new.")
-        check_limit("grid points", len(frame) + len(other), "This contrast", "Ask for fewer points.")
+        remedy = "Ask for fewer, or for effect(..., average=True)."
+        check_limit("grid points", len(frame) + len(other), "This contrast", remedy)
         first, second = self._queries(frame), self._queries(other)
-        both = replace(first, values=np.vstack([first.values, second.values]))
+        values = estimator.at(replace(first, values=np.vstack([first.values, second.values])), True)
         matching = np.eye(len(other))[np.arange(len(frame)) % len(other)]
         differences = np.hstack([np.eye(len(frame)), -matching])
-        pooled, supported = self._pooled.at(both, True, differences)
-        supported = np.abs(differences) @ ~(supported & self._support(both)) == 0
-        self._warn_if_no_interval()
-        return self._tabulated(pooled, supported, level, False).set_axis(frame.index)
+        table = estimator.table(values, estimator.scale(scale, True), differences, level, simultaneous)
+        return table.set_axis(frame.index)
 
-    def covariance(self, new: Any) -> pd.DataFrame:
-        """The pooled covariance of the curve between the rows of a frame."""
-        frame = as_frame(new)
-        check_limit("grid points", len(frame), "This covariance", "Ask for fewer points.")
-        total = self._pooled.at(self._queries(frame), True)[0].total
-        self._warn_if_no_interval()
-        return pd.DataFrame(self._if_offered(total), frame.index, frame.index)
+    def covariance(self, new: Any, *, scale: str = "response") -> pd.DataFrame:
+        """The pooled covariance of the curve between the rows of a frame, for combinations of your own."""
+        frame, estimator = as_frame(new), self._ready()
+        estimator.scale(scale, False)
+        total = estimator.pooled(estimator.at(self._queries(frame), True), estimator.scale(scale, True)).total
+        return pd.DataFrame(estimator.if_offered(total), frame.index, frame.index)
 
     def effect(
         self,
@@ -109,82 +156,157 @@ class Curve:
         *,
         grid: Any = 50,
         at: Mapping[Hashable, Any] | None = None,
+        average: bool = False,
+        baseline: Any = None,
+        by: Any = None,
+        versus: Any = None,
+        scale: str | None = None,
     ) -> pd.DataFrame:
-        """The curve along one covariate, which is the index, with the others at their medians or modes.
+        """The curve along one covariate.
 
-        `grid` is a number of points or the values themselves. `at` sets other covariates.
+        Parameters
+        ----------
+        grid
+            A number of points, or the values themselves.
+        baseline
+            A value of the covariate. The table then compares each point of the grid with it.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by the covariate, after the subgroup if there is `by`.
+
+        Examples
+        --------
+        >>> curve.effect("dose", by="sex", average=True)  # doctest: +SKIP
+        >>> curve.effect("dose", grid=[2, 4], baseline=0, scale="ratio")  # doctest: +SKIP
         """
-        position = self._observed.position(column)
-        own = self._observed.columns[position]
-        values = self._grid(position, grid) if np.ndim(grid) == 0 else grids.encoded(own, grid)
-        queries = grids.along(self._observed, position, values, grids.typical_row(self._observed, at or {}))
-        labels = [own.levels[int(code)] for code in values] if own.is_categorical else values
-        self._warn_if_no_interval()
-        return self._table(queries, level, simultaneous).set_axis(pd.Index(labels, name=own.name))
+        sweep = Sweep.of(self._observed, column, at, by, versus)
+        points = grids.grid_along(self._observed, sweep.position, grid)
+        base = (
+            None if baseline is None else grids.encoded(self._observed.columns[sweep.position], [baseline])[0]
+        )
+        return effects.effect(self._ready(), sweep, points, base, average, scale, level, simultaneous)
 
-    def test(self, column: Hashable) -> pd.Series:
-        """Whether the curve depends on a covariate at all, alone or through an interaction.
+    def slope(
+        self,
+        column: Hashable,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        *,
+        grid: Any = None,
+        at: Mapping[Hashable, Any] | None = None,
+        average: bool = False,
+        by: Any = None,
+        versus: Any = None,
+        scale: str | None = None,
+    ) -> pd.DataFrame:
+        """The change in the curve for one unit of a numeric covariate: its derivative.
+
+        `scale` is "response", or "link", which is the default for survival.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The slope at each point of the `grid` (50 by default). With `average` and no grid, one row for
+            each subgroup: the mean of the slopes at the rows' own values, or average marginal effect.
+
+        Examples
+        --------
+        >>> curve.slope("dose", average=True)  # doctest: +SKIP
+        """
+        sweep, points = Sweep.of(self._observed, column, at, by, versus), None
+        if grid is not None or not average:
+            points = grids.grid_along(self._observed, sweep.position, 50 if grid is None else grid)
+        return effects.slope(self._ready(), sweep, points, average, scale, level, simultaneous)
+
+    def effects(
+        self, level: float = 0.95, *, average: bool = False, by: Any = None, scale: str | None = None
+    ) -> pd.DataFrame:
+        """One table of every covariate's effect, as a regression would give.
+
+        A number's upper quartile is compared with its lower, and each level with the first. The table holds
+        the family's ratios if it has any, and otherwise differences.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by the covariate and the comparison, after the subgroup if there is `by`.
+        """
+        return effects.comparisons(self._ready(), self._sweeps(by), average, scale, level)
+
+    def survival(self, new: Any, times: Any, level: float = 0.95) -> pd.DataFrame:
+        """For a `Survival` outcome, the chance that each row of a frame has had no event by each time.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by the row and the time.
+
+        Examples
+        --------
+        >>> curve.survival(pd.DataFrame({"age": [50, 70]}), times=[365, 730])  # doctest: +SKIP
+        """
+        frame, estimator = as_frame(new), self._ready()
+        queries, moments = self._queries(frame), grids.encoded(Column("times"), np.atleast_1d(times))
+        check_limit("dense cells", self.m * len(frame) * len(moments), "This table", "Ask for fewer times.")
+        values = log_cumulative_hazards(estimator.fits, queries, moments)
+        values = values._replace(supported=np.repeat(estimator.support(queries.values), len(moments)))
+        index = pd.MultiIndex.from_product([frame.index.to_flat_index(), pd.Index(moments, name="time")])
+        return estimator.table(values, SURVIVAL_SCALE, None, level, False).set_axis(index)
+
+    def test(self, column: Hashable, *, by: Any = None) -> pd.Series:
+        """Whether the curve depends on a covariate at all; or with `by`, whether it does so differently.
 
         The covariate runs over a grid while the others stay at a typical row, and at a few rows of the data.
-        `statistic` is the largest |t| of the departures from flat, and `p_value` allows for the search.
-        `span` is the range of the curve, and `fmi` the mean fraction of missing information in its shape.
+        Subgroups are compared on the link scale.
+
+        Returns
+        -------
+        pandas.Series
+            `statistic` is the largest |t| of the departures from flat, or from parallel, and `p_value` allows
+            for the search. `span` is the range of the curve, or of the gap between subgroups, and `fmi` the
+            mean fraction of missing information.
+
+        Examples
+        --------
+        >>> curve.test("dose", by="sex").p_value  # doctest: +SKIP
         """
-        position, example = self._observed.position(column), self._example.features
-        grid = self._grid(position, TEST_POINTS, trim=0.05)
-        if len(grid) > TEST_LEVELS:
-            counts = np.unique(grids.observed_values(self._observed, position), return_counts=True)[1]
-            grid = grid[np.argsort(-counts, kind="stable")[:TEST_LEVELS]]
-        rows = np.linspace(0, len(example) - 1, TEST_BACKGROUNDS if len(self.x) > 1 else 0).astype(np.intp)
-        backgrounds = np.vstack([grids.typical_row(self._observed, {}), example.values[rows]])
-        contrasts = np.kron(np.eye(len(backgrounds)), np.eye(len(grid)) - 1 / len(grid))
-        shape = self._pooled.at(grids.along(example, position, grid, backgrounds), True, contrasts)[0]
-        figures = self._if_offered([shape.fmi.mean(), *largest_t(shape.estimate, shape.total, shape.df)])
-        span = np.ptp(shape.estimate[: len(grid)])
-        self._warn_if_no_interval()
-        return pd.Series([span, *figures], ["span", "fmi", "statistic", "p_value"], name=self.x[position])
+        return effect_test(self._ready(), Sweep.of(self._observed, column, None, by, None))
 
-    def tests(self) -> pd.DataFrame:
+    def tests(self, *, by: Any = None) -> pd.DataFrame:
         """`test` for every covariate, after `n_missing`, its count of gaps in the rows fitted."""
-        table = pd.DataFrame([self.test(label) for label in self.x])
-        table.insert(0, "n_missing", np.isnan(self._observed.values).sum(axis=0))
-        return table
+        return describing.tests(self._ready(), self._sweeps(by))
 
-    def summary(self) -> Summary:
-        """How the curve was made, and for each covariate its gaps and the test of its effect."""
-        with warnings.catch_warnings(action="ignore", category=GapsmoothWarning):
-            table = self.tests().round({"fmi": 2, "statistic": 1})
-        table["span"] = (
-            table["span"].mask(table["span"] < 1e-6 * self._example.y.std(), 0).map("{:.3g}".format)
-        )
-        table["p_value"] = ["<0.0001" if p < 1e-4 else f"{p:.4f}" for p in table["p_value"]]
-        table = table.drop(columns=["fmi", "statistic", "p_value"] if self._no_interval else [])
+    def summary(self, level: float = 0.95, *, average: bool = False, by: Any = None) -> Summary:
+        """How the curve was made, the test of each covariate, and the table of `effects`."""
         facts = {"Rows": f"{self.n_rows:,} fitted", **self._facts}
-        return Summary(f"Curve of {self.y}", facts, [Table("Effect of each covariate", table)], self.notes)
+        subgroups = None if by is None else self._sweeps(by)
+        return describing.summary(
+            self._estimator, self._sweeps(None), subgroups, average, level, facts, self.notes
+        )
 
-    def plot(self, columns: Any = None, level: float = 0.95, simultaneous: bool = True) -> "Figure":
-        """For each covariate: its effect and band, partial residuals, and where values were missing."""
-        from gapsmooth.report.curve_plots import EffectPanel, plot_effects
+    def plot(
+        self,
+        columns: Any = None,
+        level: float = 0.95,
+        simultaneous: bool = True,
+        *,
+        average: bool = False,
+        by: Any = None,
+        scale: str = "response",
+    ) -> "Figure":
+        """For each covariate: its effect and band, the data about it, and where values were missing.
 
-        rows = np.unique(np.linspace(0, self.n_rows - 1, POINTS_DRAWN).astype(np.intp))
-        panels = []
-        for position in map(self._observed.position, as_labels(columns) or self.x):
-            column, seen = self._observed.columns[position], grids.observed_values(self._observed, position)
-            with warnings.catch_warnings(action="ignore", category=GapsmoothWarning):
-                table = self.effect(column.name, level, simultaneous)
-            panel = EffectPanel(
-                name=str(column.name),
-                table=table,
-                grid=self._grid(position, 50),
-                discrete=grids.is_discrete(column, seen),
-                log_width=grids.log_width(seen),
-                values=self._example.features.values[rows, position],
-                residuals=self._pooled.fits[0].residuals[rows],
-                imputed=np.isnan(self._observed.values[rows, position]),
-                share_missing=1 - len(seen) / self.n_rows,
-            )
-            panels.append(panel)
-        band = f"{100 * level:g}% {'simultaneous band' if simultaneous else 'pointwise interval'}"
-        return plot_effects(panels, str(self.y), None if self._no_interval else band)
+        A pair in `columns` is drawn as a surface, or as a curve for each level if one of the two has few.
+
+        Examples
+        --------
+        >>> curve.plot(["age", ("age", "dose")]).savefig("curve.png")  # doctest: +SKIP
+        """
+        from gapsmooth.curves.panels import plot_curve
+
+        return plot_curve(self._estimator, self._observed, columns, level, simultaneous, average, by, scale)
 
     def __repr__(self) -> str:
         facts = "; ".join(self._facts.values())
@@ -193,30 +315,11 @@ class Curve:
     def _queries(self, frame: pd.DataFrame) -> Features:
         return Features.like(self._observed.columns, frame)
 
-    def _grid(self, position: int, n_points: int, trim: float = 0.01) -> np.ndarray:
-        check_limit("grid points", whole_number("grid", n_points, 2), "This effect", "Ask for fewer points.")
-        seen = grids.observed_values(self._observed, position)
-        return grids.sweep(self._observed.columns[position], seen, n_points, trim)
+    def _sweeps(self, by: Any) -> list[Sweep]:
+        return Sweep.of_all(self._observed, by)
 
-    def _table(self, queries: Features, level: float, simultaneous: bool) -> pd.DataFrame:
-        if simultaneous:
-            check_limit("grid points", len(queries), "This band", "Ask for fewer points.")
-        pooled, supported = self._pooled.at(queries, simultaneous)
-        return self._tabulated(pooled, supported & self._support(queries), level, simultaneous)
-
-    def _tabulated(
-        self, pooled: Combined, supported: np.ndarray, level: float, simultaneous: bool
-    ) -> pd.DataFrame:
-        check_level(level)
-        se, df, fmi = self._if_offered([pooled.se, pooled.df, pooled.fmi])
-        half = se * multipliers(pooled.df, level, pooled.total if simultaneous else None)
-        columns = {"estimate": pooled.estimate, "se": se, "lower": pooled.estimate - half}
-        columns |= {"upper": pooled.estimate + half, "df": df, "fmi": fmi}
-        return pd.DataFrame(columns | {"supported": supported})
-
-    def _if_offered(self, figures: Any) -> np.ndarray:
-        return np.asarray(figures) if self._no_interval is None else np.full(np.shape(figures), np.nan)
-
-    def _warn_if_no_interval(self) -> None:
+    def _ready(self) -> Estimator:
+        """The estimator, after a reminder if it gives no intervals."""
         if self._no_interval is not None:
-            warnings.warn(self._no_interval, GapsmoothWarning, stacklevel=3)
+            caution(self._no_interval)
+        return self._estimator

@@ -1,14 +1,16 @@
 """Where a curve is evaluated."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gapsmooth.data.arguments import whole_number
 from gapsmooth.data.columns import Column
 from gapsmooth.data.features import Features
+from gapsmooth.data.levels import commonest_levels
+from gapsmooth.data.limits import check_limit
 from gapsmooth.errors import DataError
 
 FEW_VALUES = 10
@@ -32,7 +34,7 @@ def log_width(observed: np.ndarray) -> float | None:
     return float(np.quantile(observed[observed > 0], 0.1))
 
 
-def sweep(column: Column, observed: np.ndarray, n_points: int, trim: float = 0.01) -> np.ndarray:
+def even_steps(column: Column, observed: np.ndarray, n_points: int, trim: float = 0.01) -> np.ndarray:
     """Every value of a discrete column; otherwise even steps between its `trim` quantiles."""
     if is_discrete(column, observed):
         return np.unique(observed)
@@ -43,21 +45,59 @@ def sweep(column: Column, observed: np.ndarray, n_points: int, trim: float = 0.0
     return np.linspace(low, high, n_points)
 
 
-def typical_row(features: Features, at: Mapping[Hashable, Any]) -> np.ndarray:
-    """Each column's observed median or commonest level, unless `at` gives its value."""
+def has_few_values(features: Features, position: int) -> bool:
+    return is_discrete(features.columns[position], observed_values(features, position))
+
+
+def grid_along(features: Features, position: int, grid: Any, trim: float = 0.01) -> np.ndarray:
+    """The values given, as numbers or codes; or that many points."""
+    if np.ndim(grid) > 0:
+        return encoded(features.columns[position], grid)
+    check_limit("grid points", whole_number("grid", grid, 2), "This effect", "Ask for fewer points.")
+    return even_steps(features.columns[position], observed_values(features, position), grid, trim)
+
+
+def commonest(features: Features, position: int, most: int) -> np.ndarray:
+    """A discrete column's most frequent values, in their own order."""
+    values, codes = np.unique(observed_values(features, position), return_inverse=True)
+    return values[np.sort(commonest_levels(codes, most))]
+
+
+def local_range(observed: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """How long the column's range would be if it were all spaced as the grid is at these values."""
+    low, high = np.quantile(observed, [0.01, 0.99])
+    if width := log_width(observed):
+        return (np.arcsinh(high / width) - np.arcsinh(low / width)) * np.hypot(width, values)
+    return np.full(len(values), high - low or np.ptp(observed))
+
+
+def typical_row(features: Features) -> np.ndarray:
+    """Each column's observed median or commonest level."""
     row = np.empty(len(features.columns))
     for position, column in enumerate(features.columns):
-        observed = observed_values(features, position)
-        unordered = column.kind == "unordered"
-        row[position] = (
-            np.bincount(observed.astype(np.intp)).argmax()
-            if unordered
-            else np.quantile(observed, 0.5, method="lower")
-        )
-    for label, value in at.items():
-        position = features.position(label)
-        row[position] = encoded(features.columns[position], [value])[0]
+        if column.kind == "unordered":
+            row[position] = commonest(features, position, 1)[0]
+        else:
+            row[position] = np.quantile(observed_values(features, position), 0.5, method="lower")
     return row
+
+
+def settings(features: Features, at: Mapping[Hashable, Any]) -> dict[int, float]:
+    """Values by label, as numbers or codes by position."""
+    if not isinstance(at, Mapping):
+        raise DataError("at maps covariates to their values, as in at={'age': 50}.")
+    positions = map(features.position, at)
+    return {
+        j: encoded(features.columns[j], [value])[0] for j, value in zip(positions, at.values(), strict=True)
+    }
+
+
+def labels(column: Column, values: np.ndarray) -> list[Any]:
+    return [column.levels[int(code)] for code in values] if column.is_categorical else list(values)
+
+
+def words(column: Column, values: np.ndarray) -> list[str]:
+    return [str(label) if column.is_categorical else f"{label:.6g}" for label in labels(column, values)]
 
 
 def encoded(column: Column, values: Any) -> np.ndarray:
@@ -69,10 +109,3 @@ def encoded(column: Column, values: Any) -> np.ndarray:
             f"Column {column.name!r} cannot be set to {series[np.isnan(codes)].tolist()}. Give {wanted}."
         )
     return codes
-
-
-def along(features: Features, position: int, grid: np.ndarray, backgrounds: np.ndarray) -> Features:
-    """For each background row in turn, copies in which one column runs over the grid."""
-    values = np.repeat(np.atleast_2d(backgrounds), len(grid), axis=0)
-    values[:, position] = np.resize(grid, len(values))
-    return replace(features, values=values)

@@ -1,26 +1,29 @@
 """`regress`: a regression curve from incomplete data."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from gapsmooth.curves import em, treatments
-from gapsmooth.curves.corrections import can_freeze, required_pairs
 from gapsmooth.curves.curve import Curve
-from gapsmooth.curves.fitting import fit_all
-from gapsmooth.curves.sample import Sample
+from gapsmooth.curves.describing import model_facts
+from gapsmooth.curves.estimator import Estimator
+from gapsmooth.curves.fits import Fits
+from gapsmooth.curves.fitting import complete_df, fit_all
+from gapsmooth.curves.reading import read_table
+from gapsmooth.curves.sample import CurveRows
+from gapsmooth.curves.support import Support
 from gapsmooth.data.arguments import one_of
-from gapsmooth.data.frames import as_labels, get_column, listing
-from gapsmooth.errors import DataError
-from gapsmooth.estimands.design import Design
+from gapsmooth.data.frames import as_labels, listing
+from gapsmooth.data.survival import Survival
+from gapsmooth.errors import DataError, collect_cautions
 from gapsmooth.estimands.origin import Origin
-from gapsmooth.multiple.choosing import choose_columns
 from gapsmooth.multiple.imputations import Imputations, frame_and_design
 from gapsmooth.multiple.imputing import multiple_impute
+from gapsmooth.multiple.rules import Bound, Rules
 from gapsmooth.smoothers.additive.smoother import Additive
 from gapsmooth.smoothers.base import Smoother
 
@@ -29,21 +32,28 @@ METHODS = ("multiple", "em", "conditional_mean", "complete_case")
 
 def regress(
     data: Any,
-    y: Hashable,
+    y: Hashable | Survival,
     x: Any = None,
     learner: Smoother | None = None,
     missing: str = "multiple",
     m: int = 20,
     auxiliary: Any = None,
     *,
-    eligible: Mapping[Any, Hashable] | None = None,
+    family: object = None,
+    exposure: Hashable | None = None,
+    bounds: Mapping[Hashable, Sequence[Bound]] | None = None,
+    sums: Mapping[Hashable, Sequence[Hashable]] | None = None,
+    derived: Mapping[Hashable, Callable[[pd.DataFrame], Any]] | None = None,
+    within: Mapping[Hashable, Hashable] | None = None,
+    eligible: Mapping[Hashable, Hashable] | None = None,
     n_iter: int | None = None,
     random_state: int = 0,
     n_jobs: int | None = None,
 ) -> Curve:
     """Estimate r(x) = E[y | x] from a frame, a `Design` or `Imputations`, with values missing at random.
 
-    The learner is fitted to each of m completed samples, giving r_t(x) with variance U_t(x). Then
+    The learner is fitted to each of m completed samples, giving r_t(x) with variance U_t(x). Then, on the
+    scale of the family's link,
 
         r(x) = mean r_t(x),    variance = mean U_t(x) + (1 + 1/m) Σ (r_t(x) - r(x))² / (m - 1).
 
@@ -51,116 +61,135 @@ def regress(
 
     Parameters
     ----------
+    y
+        The outcome: a number, a column with two values, or `Survival(time, event)` for proportional hazards.
     x
         The covariates. By default, every column but identifiers, the design's and the auxiliary ones.
     learner
-        Any smoother; `Additive()` by default. For intervals that cover, an additive curve is smoothed a
-        little less than by REML, and a kernel's is refitted as a local quadratic.
+        Any smoother; `Additive()` by default. `Additive` and `Linear` fit on the scale of the link. The
+        others estimate the mean itself, and take neither an exposure nor survival.
     missing
         "multiple" imputes compatibly with a nonlinear curve. "em" fits one curve to fractionally weighted
         rows, and takes its variance from the imputations. "conditional_mean" (biased, with no interval)
         and "complete_case" (with none if gaps go with the outcome) are there for comparison.
     auxiliary
         Columns that help to impute, but are not covariates of the curve.
-    eligible, n_iter
-        Skip patterns and sweeps, as in `multiple_impute`.
+    family
+        "gaussian", "binomial", "poisson", "negative_binomial", "gamma", "tweedie", or a statsmodels family.
+        By default "binomial" for two values, "poisson" with an exposure, and otherwise "gaussian".
+    exposure
+        A column of time at risk. The curve is then a rate.
+    bounds, sums, derived, within, eligible, n_iter
+        The rules of the table and the sweeps, as in `multiple_impute`.
+
+    Returns
+    -------
+    Curve
+        With `predict`, `effect`, `contrast`, `slope`, `test`, `summary` and `plot`.
+
+    Examples
+    --------
+    >>> air = gs.datasets.load("airquality")
+    >>> curve = gs.regress(air, "Ozone", x=["Solar.R", "Wind", "Temp"], family="gamma")
+    >>> ratios = curve.effect("Temp", grid=[80, 90], baseline=70, scale="ratio")
     """
     imputations = data if isinstance(data, Imputations) else None
     frame, design = frame_and_design(data) if imputations is None else (imputations.data, imputations.design)
     learner, auxiliary = Additive() if learner is None else learner, as_labels(auxiliary)
-    _check_options(learner, missing, imputations is not None, bool(auxiliary or eligible))
-    x, notes = _covariates(frame, design, y, x, auxiliary)
-    sample = Sample.of(frame, design, y, x)
-    if not eligible:  # Otherwise the imputer looks, in the rows that were asked.
-        sample.refuse_undeclared_codes(frame)
+    rules = Rules(bounds, sums, derived, within, eligible)
+    _check_options(learner, missing, imputations is not None, bool(auxiliary or rules))
+    with collect_cautions(frame) as cautions:
+        stated = _stated_family(learner, family)
+        table = read_table(
+            frame, design, y, x, auxiliary, stated, exposure, rules, imputations, missing == "multiple"
+        )
+        sample, response = table.sample, table.sample.response
+        if len(response.labels) > 1 and not learner.has_model:
+            raise DataError("Survival and exposures need a model with a link. Use Additive() or Linear().")
+        if missing == "em":
+            em.check_em(learner, response.family)
 
-    if missing == "complete_case":
-        treatment = treatments.by_dropping(sample)
-    elif missing == "conditional_mean":
-        treatment = treatments.by_conditional_means(sample, learner)
-    else:
-        # An imputed outcome adds only noise, unless something beyond the covariates went into it.
-        with_outcome = missing == "multiple" and bool(auxiliary or design or imputations)
-        pairs = required_pairs(learner, sample.usable().features)
-        imputations = imputations or multiple_impute(
-            data, m, n_iter, y, columns=x + auxiliary, eligible=eligible, interactions=pairs,
-            random_state=random_state, n_jobs=n_jobs,
-        )  # fmt: skip
-        treatment = treatments.by_imputations(sample, imputations, with_outcome)
+        if missing == "complete_case":
+            treatment = treatments.by_dropping(sample)
+        elif missing == "conditional_mean":
+            treatment = treatments.by_conditional_means(sample, learner)
+        else:
+            # An imputed outcome adds only noise, unless something beyond the covariates went into it.
+            informed = (
+                auxiliary or design or imputations or rules or table.has_limits or len(response.labels) > 1
+            )
+            pairs = learner.stated_interactions(sample.usable().features)
+            imputations = imputations or multiple_impute(
+                data, m, n_iter, y, family=response.choice, exposure=exposure, columns=table.x + auxiliary,
+                interactions=pairs, random_state=random_state, n_jobs=n_jobs, **rules.keywords(),
+            )  # fmt: skip
+            treatment = treatments.by_imputations(
+                sample, imputations, missing == "multiple" and bool(informed)
+            )
 
-    completions, example = treatment.completions, treatment.completions[0]
-    tuned, pooled = fit_all(learner, completions, n_jobs)
-    if missing == "em" and completions.cells:
-        centre = em.fit_by_em(frame, sample.usable(), pairs, tuned, example, random_state)
-        no_interval = em.NO_INTERVAL if em.strays(centre, pooled, example) else None
-        pooled = replace(pooled, centre=centre.predict)
-        method = f"EM, with the variance of {treatment.method}"
-        treatment = replace(treatment, method=method, no_interval=no_interval)
-    facts = {"Learner": type(learner).__name__, "Gaps": treatment.method}
+        fits: Fits = (imputed := fit_all(learner, treatment.completions, n_jobs))
+        if missing == "em" and treatment.completions.cells:
+            fits = em.fit_by_em(frame, imputed, pairs, random_state)
+            method = f"EM, with the variance of {treatment.method}"
+            treatment = replace(
+                treatment, method=method, no_interval=em.NO_INTERVAL if em.strays(fits) else None
+            )
+
+    example = treatment.completions[0]
+    observed = sample.take(example.rows)
+    seen = observed.has_outcome
+    support = Support(observed.features.take(seen), example.features.take(seen))
+    estimator = Estimator(fits, response.family, complete_df(fits), support, treatment.no_interval is None)
+    facts = {"Learner": type(learner).__name__, **model_facts(fits), "Gaps": treatment.method}
     facts |= {"Design": repr(design)} if design else {}
-    notes += [*treatment.notes, *_notes(sample, example)]
-    observed = sample.features.take(example.rows)
-    curve = Curve(pooled, observed, example, facts, notes, imputations, treatment.no_interval)
-    curve.origin = Origin("regress", completions, (clone(tuned), pooled))
+    notes = [*cautions, *table.notes, *treatment.notes, *_notes(sample, example)]
+    curve = Curve(estimator, observed.features, facts, notes, imputations, treatment.no_interval)
+    curve.origin = Origin("regress", treatment.completions, (learner, estimator))
     return curve
 
 
-def _covariates(
-    frame: pd.DataFrame, design: Design | None, y: Hashable, x: Any, auxiliary: list[Hashable]
-) -> tuple[list[Hashable], list[str]]:
-    """Their labels, and a note on each column that the default leaves out."""
-    get_column(frame, y)
-    notes = []
-    if x is None:
-        roles = choose_columns(frame, design, None, keep=[y, *auxiliary])
-        left_out = roles.unused | roles.barred.get(y, {})
-        usable = [label for label in roles.used if label not in left_out]
-        x = [label for label in usable if label != y and label not in auxiliary]
-        notes = [f"Left out: {label!r} ({why})." for label, why in left_out.items() if label != y]
-    x = list(dict.fromkeys(as_labels(x)))
-    if not x or y in x:
-        raise DataError(f"x must name at least one covariate, and not the outcome {y!r}.")
-    return x, notes
+def _stated_family(learner: Smoother, family: object) -> object:
+    """The family given to `regress`, or else to the learner."""
+    own = learner.get_params(deep=False).get("family")
+    if own is not None and family is not None and own != family:
+        raise DataError(f"family is {family!r}, but the learner's is {own!r}. Give it once.")
+    return own if family is None else family
 
 
-def _check_options(learner: Any, missing: str, already_imputed: bool, guides_imputer: bool) -> None:
+def _check_options(learner: object, missing: str, already_imputed: bool, guides_imputer: bool) -> None:
     if not isinstance(learner, Smoother):
         raise DataError(f"learner is {learner!r}. Give a gapsmooth smoother, such as Additive() or Kernel().")
     one_of("missing", missing, METHODS)
+    guides = "auxiliary= and the rules of a table, such as eligible= and bounds="
     if already_imputed and (missing != "multiple" or guides_imputer):
-        raise DataError(
-            "These data are already imputed. To use missing=, auxiliary= or eligible=, pass the frame."
-        )
+        raise DataError(f"These data are already imputed. To use missing=, {guides}, pass the frame.")
     if guides_imputer and missing != "multiple":
-        raise DataError(f"auxiliary= and eligible= work with missing='multiple', not with {missing!r}.")
-    if missing == "em" and not can_freeze(learner):
-        raise DataError("missing='em' takes Additive, Kernel or Linear. For other learners, use 'multiple'.")
-    if missing == "em" and isinstance(learner, Additive) and learner.reweight:
-        raise DataError("missing='em' cannot reweight rows. Use missing='multiple', or leave reweight off.")
+        raise DataError(f"{guides}, work with missing='multiple', not with {missing!r}.")
 
 
-def _notes(sample: Sample, fitted: Sample) -> list[str]:
+def _notes(sample: CurveRows, fitted: CurveRows) -> list[str]:
     """Account for every row that was not fitted, and every gap that was kept."""
-    unused = np.ones(len(sample.y), dtype=bool)
+    unused = np.ones(len(sample), dtype=bool)
     unused[fitted.rows] = False
     notes = []
     causes = {
         "have no weight": sample.weight == 0,
-        "have no outcome": np.isnan(sample.y),
+        "have no outcome": ~sample.has_outcome,
+        "have no exposure": ~sample.at_risk,
         "lack a covariate": unused,
     }
     for cause, rows in causes.items():
         if count := np.sum(rows & unused):
             notes.append(f"{count:,} of {len(unused):,} rows {cause}, and were not fitted.")
         unused = unused & ~rows
-    if count := np.isnan(sample.y[fitted.rows]).sum():
+    if count := np.sum(~sample.has_outcome[fitted.rows]):
         notes.append(f"The outcome was imputed in {count:,} rows.")
     kept = np.isnan(fitted.features.values).any(axis=0)
     if kept.any():
         names = listing(name for name, gappy in zip(fitted.features.names, kept, strict=True) if gappy)
         notes.append(f"Gaps that were not imputed count as a group of their own, in {names}.")
-    if sample.outcome.is_categorical:
+    if sample.response.column.is_categorical and sample.response.yes is None:
         notes.append(
-            f"The curve is the chance that {sample.outcome.name!r} is {sample.outcome.levels[-1]!r}."
+            f"The curve is the chance that {sample.response.y!r} is {sample.response.column.levels[-1]!r}."
         )
     return notes

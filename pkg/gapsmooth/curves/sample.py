@@ -2,84 +2,98 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from gapsmooth.data.columns import Column, numeric_values, read_column
+from gapsmooth.curves.response import Response
 from gapsmooth.data.features import Features
 from gapsmooth.data.frames import get_column
-from gapsmooth.data.missing_codes import refuse_codes_among
 from gapsmooth.design.domains import Domains
 from gapsmooth.errors import DataError
 from gapsmooth.estimands.design import Design
+from gapsmooth.models.outcome import Outcome
 from gapsmooth.multiple.imputations import Imputations
-from gapsmooth.smoothers.base import Smoother
-
-Learner = TypeVar("Learner", bound=Smoother)
+from gapsmooth.smoothers.base import Learner
 
 FEWEST_ROWS = 10
 
 
 @dataclass(frozen=True)
-class Sample:
-    """Covariates and outcome, NaN where missing, at positions `rows` of the user's frame."""
+class CurveRows:
+    """Covariates and `outcomes` (rows by the response's labels), NaN where missing, at `rows` of a frame."""
 
     features: Features
-    outcome: Column
-    y: np.ndarray
+    response: Response
+    outcomes: np.ndarray
     rows: np.ndarray
     design: Design | None
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, design: Design | None, y: Hashable, x: list[Hashable]) -> Self:
-        outcome, values = read_column(get_column(frame, y))
-        if len(outcome.levels) > 2:
-            if not isinstance(frame[y].dtype, pd.CategoricalDtype):
-                numeric_values(frame[y])
-            raise DataError(
-                f"The outcome {y!r} has {len(outcome.levels)} levels. Use a number, or two levels."
-            )
+    def of(cls, frame: pd.DataFrame, design: Design | None, response: Response, x: list[Hashable]) -> Self:
         features = Features.from_frame(frame, x)
-        for label, column in zip([*x, y], [*features.values.T, values], strict=True):
+        outcomes = [response.encode(k, get_column(frame, label)) for k, label in enumerate(response.labels)]
+        for label, column in zip([*x, *response.labels], [*features.values.T, *outcomes], strict=True):
             if np.isnan(column).all():
                 raise DataError(f"Column {label!r} has no observed value. Leave it out.")
-        return cls(features, outcome, values, np.arange(len(frame)), design)
+        return cls(features, response, np.column_stack(outcomes), np.arange(len(frame)), design)
 
-    def refuse_undeclared_codes(self, frame: pd.DataFrame) -> None:
-        columns = zip([*self.features.columns, self.outcome], [*self.features.values.T, self.y], strict=True)
-        refuse_codes_among((frame[one.name], values) for one, values in columns if not one.is_categorical)
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def y(self) -> np.ndarray:
+        return np.ascontiguousarray(self.outcomes[:, 0])
 
     @property
     def weight(self) -> np.ndarray:
-        return np.ones(len(self.rows)) if self.design is None else self.design.weights[self.rows]
+        return np.ones(len(self)) if self.design is None else self.design.weights[self.rows]
 
     @property
     def incomplete(self) -> np.ndarray:
         """The rows that lack a covariate."""
         return np.isnan(self.features.values).any(axis=1)
 
-    def usable(self, wanted: np.ndarray | bool = True) -> "Sample":
+    @property
+    def has_outcome(self) -> np.ndarray:
+        return ~np.isnan(self.outcomes).any(axis=1)
+
+    @property
+    def at_risk(self) -> np.ndarray:
+        """False where the exposure is 0: such a row says nothing about a rate."""
+        return np.ones(len(self), dtype=bool) if self.response.exposure is None else self.outcomes[:, 1] != 0
+
+    def outcome(self, design_effect: float = 1.0) -> Outcome:
+        weight = self.weight / self.weight.max()
+        return self.response.outcome(self.outcomes, weight / weight.mean(), design_effect)
+
+    def take(self, kept: np.ndarray) -> Self:
+        """The rows at these positions, or where this mask is true."""
+        if kept.dtype == bool and kept.all():
+            return self
+        return replace(
+            self, features=self.features.take(kept), outcomes=self.outcomes[kept], rows=self.rows[kept]
+        )
+
+    def usable(self, wanted: np.ndarray | bool = True) -> Self:
         """The `wanted` rows that have an outcome and a positive weight."""
-        kept = wanted & ~np.isnan(self.y) & (self.weight > 0)
+        kept = wanted & self.has_outcome & self.at_risk & (self.weight > 0)
         if kept.sum() < FEWEST_ROWS:
             raise DataError(
-                f"Only {kept.sum()} row(s) can be used to fit {self.outcome.name!r}; a curve needs at least "
+                f"Only {kept.sum()} row(s) can be used to fit {self.response.name!r}; a curve needs at least "
                 f"{FEWEST_ROWS}. Use fewer covariates, or more data."
             )
-        if kept.all():
-            return self
-        return replace(self, features=self.features.take(kept), y=self.y[kept], rows=self.rows[kept])
+        return self.take(kept)
 
     def completed(self, imputations: Imputations, with_outcome: bool) -> "Completions":
-        columns = [*self.features.columns, self.outcome][: len(self.features.columns) + with_outcome]
-        cells = {
-            j: (own.rows, column.encode(own.values).reshape(len(imputations), -1))
-            for j, column in enumerate(columns)
-            if (own := imputations.cells.get(column.name))
-        }
+        width, cells = len(self.features.columns), {}
+        for j, label in enumerate([*self.features.names, *(self.response.labels if with_outcome else ())]):
+            if own := imputations.cells.get(label):
+                column = self.features.columns[j] if j < width else None
+                values = column.encode(own.values) if column else self.response.encode(j - width, own.values)
+                cells[j] = own.rows, values.reshape(len(imputations), -1)
         return Completions(self, cells, len(imputations) if cells else 1)
 
     @property
@@ -111,17 +125,37 @@ class Sample:
 
 @dataclass(frozen=True)
 class Completions:
-    """m completed samples, made on demand. `cells` has rows and values by column position, y being last."""
+    """m completed samples, made on demand. `cells` has rows and values by position, the outcomes last."""
 
-    sample: Sample
+    sample: CurveRows
     cells: dict[int, tuple[np.ndarray, np.ndarray]]
     m: int
 
-    def __getitem__(self, number: int) -> Sample:
-        values, y = self.sample.features.values.copy(), self.sample.y.copy()
-        for j, (rows, imputed) in self.cells.items():
-            (y if j == values.shape[1] else values[:, j])[rows] = imputed[number]
-        return replace(self.sample, features=replace(self.sample.features, values=values), y=y).usable()
+    def __getitem__(self, number: int) -> CurveRows:
+        """The rows to fit."""
+        return self._filled(number).usable()
 
-    def __iter__(self) -> Iterator[Sample]:
+    def __iter__(self) -> Iterator[CurveRows]:
         return map(self.__getitem__, range(self.m))
+
+    def population(self, number: int) -> CurveRows:
+        """The rows to average over. One that lacks its outcome still stands for part of the population."""
+        return self._filled(number).take(self.sample.weight > 0)
+
+    def stacked(self, count: int) -> CurveRows:
+        """The first few completed samples, one below the other."""
+        samples = [self[number] for number in range(count)]
+        features = replace(self.sample.features, values=np.vstack([own.features.values for own in samples]))
+        outcomes, rows = (
+            np.vstack([own.outcomes for own in samples]),
+            np.hstack([own.rows for own in samples]),
+        )
+        return replace(self.sample, features=features, outcomes=outcomes, rows=rows)
+
+    def _filled(self, number: int) -> CurveRows:
+        values, outcomes = self.sample.features.values.copy(), self.sample.outcomes.copy()
+        for j, (rows, imputed) in self.cells.items():
+            (values[:, j] if j < values.shape[1] else outcomes[:, j - values.shape[1]])[rows] = imputed[
+                number
+            ]
+        return replace(self.sample, features=replace(self.sample.features, values=values), outcomes=outcomes)

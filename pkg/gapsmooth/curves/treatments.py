@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gapsmooth.curves import complete_cases, conditional_mean
-from gapsmooth.curves.sample import Completions, Sample
+from gapsmooth.curves.sample import Completions, CurveRows
 from gapsmooth.multiple.imputations import Imputations
 from gapsmooth.smoothers.base import Smoother
 
@@ -21,7 +21,7 @@ class Treatment:
     no_interval: str | None = None
 
 
-def by_dropping(sample: Sample) -> Treatment:
+def by_dropping(sample: CurveRows) -> Treatment:
     completions = Completions(sample.usable(~sample.incomplete), {}, 1)
     if complete_cases.gaps_follow_outcome(sample.usable()):
         return Treatment(completions, "complete cases", no_interval=complete_cases.NO_INTERVAL)
@@ -30,16 +30,16 @@ def by_dropping(sample: Sample) -> Treatment:
     )
 
 
-def by_conditional_means(sample: Sample, learner: Smoother) -> Treatment:
+def by_conditional_means(sample: CurveRows, learner: Smoother) -> Treatment:
     completions = Completions(conditional_mean.filled_with_means(sample.usable(), learner), {}, 1)
     no_interval = conditional_mean.NO_INTERVAL if sample.incomplete.any() else None
     return Treatment(completions, "conditional means", no_interval=no_interval)
 
 
-def by_imputations(sample: Sample, imputations: Imputations, with_outcome: bool) -> Treatment:
+def by_imputations(sample: CurveRows, imputations: Imputations, with_outcome: bool) -> Treatment:
     completions = sample.completed(imputations, with_outcome)
     if not completions.cells:
         return Treatment(completions, "nothing imputed")
-    compatible = (imputations.method, imputations.outcome) == ("compatible", sample.outcome.name)
+    compatible = (imputations.method, imputations.outcome) == ("compatible", sample.response.y)
     method = f"{completions.m} imputations ({imputations.method})"
     return Treatment(completions, method, [] if compatible else [INCOMPATIBLE])

@@ -1,123 +1,115 @@
-"""One tuning of the learner for all completed samples.
+"""One choice of terms and smoothing for all the completed samples.
 
 That is as accurate as tuning each, much faster, and keeps tuning noise out of the between variance.
 """
 
-from collections import Counter
-from dataclasses import dataclass
-from functools import cache, singledispatch
-from itertools import combinations
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
-from gapsmooth.curves.fits import AdditiveFit
-from gapsmooth.curves.sample import Completions, Learner, Sample
-from gapsmooth.models.basis import Basis
+from gapsmooth.curves.sample import Completions, CurveRows
+from gapsmooth.data.features import Features
 from gapsmooth.models.building import Shapes
-from gapsmooth.models.plan import Plan
-from gapsmooth.models.reml import halving_smoothing, variance_floors
-from gapsmooth.models.screening import linked_triples
-from gapsmooth.runtime.threads import thread_map
-from gapsmooth.smoothers.additive.smoother import Additive
+from gapsmooth.models.families import Family
+from gapsmooth.models.fitting import Model, fit_model
+from gapsmooth.models.matrix import BasisMatrix
+from gapsmooth.models.outcome import Outcome
+from gapsmooth.models.selection import Plan, select_model, tuned_model
 from gapsmooth.smoothers.base import Smoother
-from gapsmooth.smoothers.kernel.estimator import Kernel
-from gapsmooth.smoothers.pls.estimator import KernelPLS
 
+# Five samples average away four fifths of the imputer's noise. A large table has little to begin with.
 MOST_TRIALS = 5
 TRIAL_ROWS = 50_000
-TRIPLES_TRIED = 3
-# In twice the restricted log likelihood.
-TRIPLE_GAIN = 10.0
-# A surface in three columns is shrunk so hard that its bias would outgrow the allowance.
-TRIPLE_LOOSENING = 4.0
+
+
+class Refit(NamedTuple):
+    """The tuned model on one completed sample."""
+
+    sample: CurveRows
+    model: Model
+    matrix: BasisMatrix
+    outcome: Outcome
+
+    def influence(self) -> np.ndarray:
+        return self.model.influence(self.matrix, self.outcome)
+
+    def covariance(self) -> np.ndarray:
+        """The sampling covariance of the coefficients."""
+        if self.sample.design is None:
+            return self.model.sandwich(self.matrix, self.outcome)
+        return self.sample.covariance(self.influence())
 
 
 @dataclass(frozen=True)
-class Trials:
-    """The few completed samples on which a learner is tuned."""
+class Tuning:
+    """The terms of `model`, and the `smoothing` to give them in each completed sample."""
 
-    completions: Completions
-    threads: int
+    learner: Smoother
+    model: Model
+    smoothing: np.ndarray
+    design_effect: float
 
-    def fits(self, learner: Learner, most: int = MOST_TRIALS) -> list[Learner]:
-        count = min(most, self.completions.m, 1 + TRIAL_ROWS // len(self.completions.sample.y))
-        return list(
-            thread_map(lambda k: self.completions[k].fitted(learner), range(count), self.threads, "Tuning")
-        )
-
-
-@singledispatch
-def tuned_for_all(learner: Smoother, trials: Trials) -> Smoother:
-    """The unfitted smoother for every completed sample. By default each sample tunes its own."""
-    return learner
+    def refit(self, sample: CurveRows) -> Refit:
+        basis, outcome = self.model.basis, sample.outcome(self.design_effect)
+        matrix = basis.matrix(Features.like(basis.columns, sample.features).values)
+        model = fit_model(basis, matrix, outcome, self.model.family, self.smoothing, self.model, exact=True)
+        if (reweighted := self.learner.reweighted(model, matrix, outcome)) is not outcome:
+            model = model.refit(matrix, reweighted)
+        return Refit(sample, model, matrix, reweighted)
 
 
-@tuned_for_all.register
-def _(learner: Additive, trials: Trials) -> Smoother:
-    first = trials.completions[0]
-    if first.design is not None and learner.design_effect == 1:
-        effect = AdditiveFit(first.fitted(learner), first).design_effect
-        learner = clone(learner).set_params(design_effect=effect)
-    if not learner.chooses_smoothing:
-        given = first.fitted(learner)
-        return clone(learner).set_params(basis=given.basis_, smoothing=given.fit_.smoothing)
-    fits = trials.fits(learner)
-    basis = fits[0].basis_
-    if learner.chooses_pairs:
-        basis = _with_triples(learner, _common_pairs(fits), first)
-    learner = clone(learner).set_params(basis=basis)
-    if any(fit.basis_.penalty_names != basis.penalty_names for fit in fits):
-        fits = trials.fits(learner)
-    return learner.set_params(smoothing=_relaxed_smoothing(fits))
+def trial_count(completions: Completions) -> int:
+    return min(MOST_TRIALS, completions.m, 1 + TRIAL_ROWS // len(completions.sample))
 
 
-@tuned_for_all.register
-def _(learner: Kernel, trials: Trials) -> Smoother:
-    bandwidth = np.median([fit.bandwidth_ for fit in trials.fits(learner)], axis=0)
-    return clone(learner).set_params(bandwidth=bandwidth, start=None)
+def tuning_for(learner: Smoother, completions: Completions, family: Family) -> Tuning:
+    """The learner's model of a few completed samples together, whose rows count for one sample's."""
+    copies = trial_count(completions)
+    stack = completions.stacked(copies)
+    outcome = stack.outcome(copies * design_effect(completions[0], family))
+    model = learner.model_for(stack.features.without_unused_levels(), outcome, family, copies)
+    return Tuning(learner, model, model.smoothing / copies, len(stack) / copies / model.fit.equations.count)
 
 
-@tuned_for_all.register
-def _(learner: KernelPLS, trials: Trials) -> Smoother:
-    (fit,) = trials.fits(learner, 1)
-    return clone(learner).set_params(bandwidth=fit.bandwidth_ or "cv", n_components=fit.n_components_ or "cv")
+def design_effect(sample: CurveRows, family: Family) -> float:
+    """How much more a rough curve's coefficients vary under the design than with independent rows."""
+    if sample.design is None:
+        return 1.0
+    features, outcome = sample.features.without_unused_levels(), sample.outcome()
+    model = select_model(features, outcome, family, Plan(search=False, adapt=False))
+    # The first whitened coefficient is the level of the curve, which no smoothing touches.
+    matrix, root = model.basis.matrix(features.values), model.fit.root[:, 1:]
+    independent = model.scale * np.sum(root * (model.fit.equations.gram @ root))
+    if not independent > 0:
+        return 1.0
+    whitened = model.influence(matrix, outcome) @ np.linalg.inv(model.fit.root).T[:, 1:]
+    return max(float(sample.covariance(whitened).trace() / independent), 1.0)
 
 
-def _relaxed_smoothing(fits: list[Additive]) -> np.ndarray:
-    """REML's mean variance for each term of one basis, raised so that less bias is left."""
-    basis, first = fits[0].basis_, fits[0]
-    sizes = np.array([len(block.columns) for block in basis.blocks for _ in block.penalties], dtype=int)
-    variances = np.mean([1 / fit.fit_.smoothing for fit in fits], axis=0)
-    if (sizes > 2).any():
-        variances[sizes > 1] *= TRIPLE_LOOSENING
-    floors = variance_floors(sizes > 1, len(first.y_)) / halving_smoothing(
-        first.fit_.equations, basis.penalties
+def with_free_pair(tuning: Tuning, completions: Completions, pair: tuple[int, int]) -> Tuning:
+    """The same model, in which the effect of each of two columns may differ freely with the other.
+
+    A search drops a small interaction, and REML shrinks one, so either would report a difference between
+    subgroups as surer and smaller than it is. Here the product of the two lines has a prior worth one row,
+    and any curved part of the interaction is smoothed as usual.
+    """
+    copies, model = trial_count(completions), tuning.model
+    stack = completions.stacked(copies)
+    features, outcome = (
+        Features.like(model.basis.columns, stack.features),
+        stack.outcome(copies * tuning.design_effect),
     )
-    return 1 / (variances + floors)
-
-
-def _common_pairs(fits: list[Additive]) -> list[tuple[int, ...]]:
-    """The pairs found most often, no more than any one fit has. One find in five is put down to chance."""
-    found = [[block.columns for block in fit.basis_.blocks if len(block.columns) == 2] for fit in fits]
-    common = Counter(pair for own in found for pair in own).most_common(max(map(len, found)))
-    return [pair for pair, count in common if count > len(fits) / MOST_TRIALS]
-
-
-def _with_triples(learner: Additive, joint: list[tuple[int, ...]], sample: Sample) -> Basis:
-    """The basis with these pairs, and with the triples that link two of them and clearly improve the fit."""
-    shapes = Shapes(sample.features.without_unused_levels())
-
-    def basis(sets: list[tuple[int, ...]]) -> Basis:
-        named = [[sample.features.names[j] for j in own] for own in sets]
-        return Plan(None, named, select=learner.select).basis(shapes.features, shapes)
-
-    @cache
-    def criterion(*sets: tuple[int, ...]) -> float:
-        return sample.fitted(clone(learner).set_params(basis=basis(list(sets)))).fit_.criterion
-
-    for triple in linked_triples(joint)[:TRIPLES_TRIED]:
-        wider = [*joint, *combinations(triple, 2), triple]
-        if criterion(*wider) < criterion(*joint) - TRIPLE_GAIN:
-            joint = wider
-    return basis(joint)
+    shapes, basis, smoothing = Shapes(features), model.basis, tuning.smoothing
+    if not set(pair) <= shapes.shapes.keys():
+        return tuning
+    surface, product = shapes.interaction(*pair), shapes.interaction(*pair, size=1)
+    if len(smoothing) and surface.size > product.size and pair not in basis.interactions:
+        basis = basis.extended([surface])
+        plan = Plan(search=False, adapt=False, cautious=True)
+        wider = tuned_model(basis, features.values, outcome, model.family, plan, None, 1)[0]
+        smoothing = np.append(smoothing, wider.smoothing[len(smoothing) :] / copies)
+    basis = basis.extended([replace(product, penalties={"free": np.ones(product.size)})])
+    smoothing = np.append(smoothing, model.fit.equations.gram[0, 0] / len(stack))
+    wider = fit_model(basis, basis.matrix(features.values), outcome, model.family, smoothing * copies)
+    return replace(tuning, model=wider, smoothing=smoothing)

@@ -12,6 +12,10 @@ from gapsmooth.data.columns import numeric_values
 from gapsmooth.data.features import Features
 from gapsmooth.data.frames import as_frame, is_frame, refuse_rows
 from gapsmooth.errors import DataError
+from gapsmooth.models.families import Family
+from gapsmooth.models.fitting import Model
+from gapsmooth.models.matrix import BasisMatrix
+from gapsmooth.models.outcome import Outcome
 from gapsmooth.smoothers.folds import fold_of_groups, rows_by_fold
 from gapsmooth.smoothers.padded import PaddedWeights
 from gapsmooth.smoothers.weights import Weights
@@ -48,6 +52,10 @@ class Smoother(RegressorMixin, BaseEstimator):
 
     # Whether `frozen` holds for a table whose rows are split into weighted copies, as in EM.
     fits_fractional_rows: ClassVar[bool] = False
+    # Whether it offers `model_for`, and so takes any family.
+    has_model: ClassVar[bool] = False
+    # Whether its weights alone give a least-squares curve its intervals, with no need of that model.
+    has_unbiased_weights: ClassVar[bool] = False
 
     def _fit(self, features: Features, y: np.ndarray, sample_weight: np.ndarray) -> None:
         raise NotImplementedError
@@ -164,6 +172,14 @@ class Smoother(RegressorMixin, BaseEstimator):
     def less_biased(self) -> "Smoother | None":
         """An unfitted smoother with this fit's tuning and a bias well under its standard error, if any."""
         return None
+
+    def model_for(self, features: Features, outcome: Outcome, family: Family, copies: int) -> Model:
+        """Its regression model, tuned for intervals, of a table that stacks `copies` completed samples."""
+        raise NotImplementedError
+
+    def reweighted(self, model: Model, matrix: BasisMatrix, outcome: Outcome) -> Outcome:
+        """The outcome with the weights that this smoother would give a second fit; itself if none is due."""
+        return outcome
 
     def stated_interactions(self, features: Features) -> list[tuple[Hashable, ...]]:
         """The pairs of columns that the user put in the model, which an imputer must hold too."""

@@ -7,8 +7,11 @@ from sklearn.utils.validation import check_is_fitted
 from gapsmooth.data.features import Features
 from gapsmooth.models.basis import Basis, Block
 from gapsmooth.models.building import gappy_columns
+from gapsmooth.models.families import Family
+from gapsmooth.models.fitting import Model, fit_model
 from gapsmooth.models.margins import Gap, Levels, Margin, Slope, observed_values
 from gapsmooth.models.matrix import BasisMatrix
+from gapsmooth.models.outcome import Outcome
 from gapsmooth.runtime.threads import serial_blas
 from gapsmooth.smoothers.base import Smoother
 from gapsmooth.smoothers.factored import (
@@ -32,7 +35,7 @@ class Linear(Smoother):
     Where predictors are collinear, the standardised coefficients are the shortest that fit.
     """
 
-    fits_fractional_rows = True
+    fits_fractional_rows = has_model = has_unbiased_weights = True
 
     @property
     def coef_(self) -> pd.Series:
@@ -68,8 +71,13 @@ class Linear(Smoother):
         """Itself: whoever asks for a line takes the curve to be one."""
         return Linear()
 
+    def model_for(self, features: Features, outcome: Outcome, family: Family, copies: int) -> Model:
+        """The same terms with no penalty: an ordinary generalised linear model, or Cox model."""
+        basis = _basis(features)
+        return fit_model(basis, basis.matrix(features.values), outcome, family, np.empty(0), exact=True)
+
     def _fit(self, features: Features, y: np.ndarray, sample_weight: np.ndarray) -> None:
-        self._basis = Basis(features.columns, (Block((margin,)) for margin in _margins(features)))
+        self._basis = _basis(features)
         matrix = self._basis.matrix(features.values)
         shrinkage = np.append(0.0, np.ones(self._basis.size - 1))
         with serial_blas():
@@ -96,7 +104,7 @@ class Linear(Smoother):
         return LeaveGroupsOutWeights(self._basis.matrix(queries.values), groups, self._folds)
 
 
-def _margins(features: Features) -> list[Margin]:
+def _basis(features: Features) -> Basis:
     margins: list[Margin] = []
     for position, column in enumerate(features.columns):
         observed = observed_values(features.values[:, position])
@@ -104,7 +112,8 @@ def _margins(features: Features) -> list[Margin]:
             margins.append(
                 (Levels.centred if column.is_categorical else Slope.standardised)(position, observed)
             )
-    return margins + [Gap(position) for position in gappy_columns(features)]
+    margins += [Gap(position) for position in gappy_columns(features)]
+    return Basis(features.columns, (Block((margin,)) for margin in margins))
 
 
 def _inverse_root(matrix: BasisMatrix, weight: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from gapsmooth.errors import DataError
 from gapsmooth.models.basis import Basis
 from gapsmooth.models.building import Shapes
 from gapsmooth.models.families import Cox, Family, as_family
-from gapsmooth.models.fitting import fit_model
+from gapsmooth.models.fitting import Model, fit_model
 from gapsmooth.models.matrix import BasisMatrix
 from gapsmooth.models.outcome import Outcome
 from gapsmooth.models.penalised import PenalisedFit
@@ -90,6 +90,7 @@ class Additive(Smoother):
     """
 
     fits_fractional_rows: ClassVar[bool] = True
+    has_model: ClassVar[bool] = True
 
     def __init__(
         self,
@@ -230,6 +231,30 @@ class Additive(Smoother):
         pairs = {pair for joint in basis.interactions for pair in combinations(joint, 2)}
         return [tuple(basis.columns[position].name for position in pair) for pair in sorted(pairs)]
 
+    def model_for(self, features: Features, outcome: Outcome, family: Family, copies: int) -> Model:
+        own = self.__sklearn_clone__().set_params(cautious=True)
+        if self.design_effect != 1:
+            outcome = replace(outcome, design_effect=copies * self._checked_design_effect())
+        own._fit_outcome(features, outcome, family)
+        if (reweighted := self.reweighted(own.model_, own._training, outcome)) is not outcome:
+            own._fit_outcome(features, reweighted, family)
+        if self.chooses_smoothing:
+            return own.model_
+        return fit_model(own.basis_, own._training, own.outcome_, family, copies * own.model_.smoothing)
+
+    def reweighted(self, model: Model, matrix: BasisMatrix, outcome: Outcome) -> Outcome:
+        if not (self.reweight and model.family.is_linear):
+            return outcome
+        relative = noise_weights(outcome.y, WorkingModel(model, matrix, outcome, None).held_out_predictions())
+        if relative is None:
+            return outcome
+        return replace(outcome, weight=outcome.weight * relative / np.mean(outcome.weight * relative))
+
+    def _checked_design_effect(self) -> float:
+        if not (isinstance(self.design_effect, Real) and 1 <= float(self.design_effect) < np.inf):
+            raise DataError(f"design_effect is {self.design_effect!r}. Give a number, 1 or more.")
+        return float(self.design_effect)
+
     def _plan(self) -> Plan:
         is_off = self.interactions is False or self.interactions is None
         stated = () if is_off or _is(self.interactions, "auto") else self.interactions
@@ -238,20 +263,13 @@ class Additive(Smoother):
         return Plan(self.terms, stated, search, self.select, self.adapt, self.cautious)
 
     def _fit(self, features: Features, y: np.ndarray, sample_weight: np.ndarray) -> None:
-        if not (isinstance(self.design_effect, Real) and 1 <= float(self.design_effect) < np.inf):
-            raise DataError(f"design_effect is {self.design_effect!r}. Give a number, 1 or more.")
-        family = as_family(self.family)
+        family, effect = as_family(self.family), self._checked_design_effect()
         family.check(y)
-        outcome = Outcome(
-            y, sample_weight, self._offset(family), self._events(family), None, self.design_effect
-        )
+        outcome = Outcome(y, sample_weight, self._offset(family), self._events(family), None, effect)
         with serial_blas():
             self._fit_outcome(features, outcome, family)
-            if self.reweight and family.is_linear:
-                relative = noise_weights(y, self._held_out_predictions())
-                if relative is not None:
-                    weight = sample_weight * relative / np.mean(sample_weight * relative)
-                    self._fit_outcome(features, replace(outcome, weight=weight), family)
+            if (reweighted := self.reweighted(self.model_, self._training, outcome)) is not outcome:
+                self._fit_outcome(features, reweighted, family)
 
     def _fit_outcome(self, features: Features, outcome: Outcome, family: Family) -> None:
         plan, shapes = self._plan(), Shapes(features)
