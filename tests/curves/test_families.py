@@ -6,6 +6,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from scipy.optimize import brentq
 from scipy.special import expit
 
 import gapsmooth as gs
@@ -50,21 +51,22 @@ def test_hazard_ratios_and_survival_are_those_of_a_cox_model():
     assert_allclose(curve.survival(DATA[:3], 1).estimate, np.exp(-breslow * risk[:3]), rtol=1e-6)
 
 
-def test_the_error_of_a_survival_chance_is_that_of_the_jackknife():
-    small, y = DATA[:150], gs.Survival("time", "died")
+def test_the_error_of_a_survival_chance_comes_from_its_derivative_in_each_weight():
+    small = DATA[:150]
+    x, time, died = (small[label].to_numpy() for label in ("x", "time", "died"))
+    at_risk = 1.0 * (time >= time[:, None])
 
-    def chances(frame):
-        return gs.regress(frame, y, ["x"], gs.Linear()).survival(NEW[:2], [0.5, 1.5])
+    def chances(weight):
+        def totals(slope, values):
+            return at_risk @ (weight * np.exp(slope * x) * values)
 
-    def without(row):
-        rest = small.drop(row)
-        slope = sm.PHReg(rest.time, rest[["x"]], rest.died).fit(start_params=[0.7]).params[0]
-        time, risk = rest.time.to_numpy(), np.exp(slope * rest.x.to_numpy())
-        steps = rest.died.to_numpy() / ((time >= time[:, None]) @ risk)
-        return np.exp(-np.outer(np.exp(slope * NEW.x[:2]), steps @ (time[:, None] <= [0.5, 1.5]))).ravel()
+        slope = brentq(lambda b: (weight * died) @ (x - totals(b, x) / totals(b, 1)), 0, 2, xtol=1e-14)
+        baseline = (weight * died / totals(slope, 1)) @ (time[:, None] <= [0.5, 1.5])
+        return np.exp(-np.outer(np.exp(slope * NEW.x[:2]), baseline)).ravel()
 
-    left_out = np.array([without(row) for row in small.index])
-    assert_allclose(chances(small).se, np.sqrt(149 * left_out.var(axis=0)), rtol=0.06)
+    derivatives = (np.array([chances(1 + 1e-6 * row) for row in np.eye(150)]) - chances(np.ones(150))) / 1e-6
+    ours = gs.regress(small, gs.Survival("time", "died"), ["x"], gs.Linear()).survival(NEW[:2], [0.5, 1.5])
+    assert_allclose(ours.se, np.linalg.norm(derivatives, axis=0), rtol=0.03)
 
 
 @pytest.mark.parametrize("name", OUTCOMES)
