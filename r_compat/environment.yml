@@ -7,6 +7,7 @@ dependencies:
   - r-base=4.5.3
   - r-survey=4.5
   - r-sampling=2.11
+  - r-laeken=0.5.3
   - r-mice=3.19.0
   - r-mitools=2.4
   - r-mitml=0.4_5

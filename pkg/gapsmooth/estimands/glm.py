@@ -1,7 +1,7 @@
 """Survey-weighted generalised linear models."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,8 +29,46 @@ NO_RESIDUAL_DF = (
 )
 
 
+class ModelArrays(NamedTuple):
+    """A model's data, on the table's `rows` that it uses."""
+
+    rows: np.ndarray
+    outcome: str
+    names: pd.Index
+    x: np.ndarray
+    y: np.ndarray
+    offset: np.ndarray
+
+
 def glm(scope: Scope, formula: ModelFormula, family: Any, exposure: Hashable, df: float | None) -> Answer:
     family, design = read_family(family), scope.design
+    rows, name, names, x, y, offset = model_arrays(scope, formula, family, exposure)
+    request = Request(scope, [], names)
+
+    def fit(members: np.ndarray, number: int) -> Fitted:
+        own = slice(None) if len(members) == len(rows) else np.searchsorted(rows, members)
+        subject = (
+            "The model"
+            if request.labels is None
+            else f"In domain {listing(request.labels[[number]])}, the model"
+        )
+        return _fit(x[own], y[own], offset[own], design.weights[members], family, names, subject)
+
+    with np.errstate(all="ignore"):
+        linear = fit_domains(request, fit)
+    found = request.uncertainty(linear)
+    # As R survey: in the worst case every term is constant within PSUs, and each uses one up.
+    stated = None if df is None else df if df == np.inf else positive_number("df", df)
+    found.df = (
+        found.df + 1 - request.width if stated is None else np.where(np.isnan(found.df), np.nan, stated)
+    )
+    found.notes[found.df <= 0], found.df[found.df <= 0] = NO_RESIDUAL_DF, np.nan
+    kind = f"{type(family).__name__}, {type(family.link).__name__.lower()} link"
+    return request.with_limits(found, f"Coefficients for {name} ({kind})", name)
+
+
+def model_arrays(scope: Scope, formula: ModelFormula, family: "Family", exposure: Hashable) -> ModelArrays:
+    design = scope.design
     rows = np.flatnonzero(read_domains(design.frame, scope.rows, None, scope.where)[0].codes >= 0)
     items = {label: scope.complete(label) for label in formula.labels}
     outcomes, predictors = formula.matrices(
@@ -47,28 +85,9 @@ def glm(scope: Scope, formula: ModelFormula, family: Any, exposure: Hashable, df
     name, y = _outcome(outcomes, family)
     check_limit("coefficients", predictors.shape[1], "The model", "Use fewer terms or levels.")
     offset = np.zeros(len(rows)) if exposure is None else _log_exposure(scope, exposure, rows, family)
-    request, x = Request(scope, [], pd.Index(predictors.columns, name="term")), predictors.to_numpy()
-
-    def fit(members: np.ndarray, number: int) -> Fitted:
-        own = slice(None) if len(members) == len(rows) else np.searchsorted(rows, members)
-        subject = (
-            "The model"
-            if request.labels is None
-            else f"In domain {listing(request.labels[[number]])}, the model"
-        )
-        return _fit(x[own], y[own], offset[own], design.weights[members], family, predictors.columns, subject)
-
-    with np.errstate(all="ignore"):
-        linear = fit_domains(request, fit)
-    found = request.uncertainty(linear)
-    # As R survey: in the worst case every term is constant within PSUs, and each uses one up.
-    stated = None if df is None else df if df == np.inf else positive_number("df", df)
-    found.df = (
-        found.df + 1 - request.width if stated is None else np.where(np.isnan(found.df), np.nan, stated)
+    return ModelArrays(
+        rows, name, pd.Index(predictors.columns, name="term"), predictors.to_numpy(), y, offset
     )
-    found.notes[found.df <= 0], found.df[found.df <= 0] = NO_RESIDUAL_DF, np.nan
-    kind = f"{type(family).__name__}, {type(family.link).__name__.lower()} link"
-    return request.with_limits(found, f"Coefficients for {name} ({kind})", name)
 
 
 def read_family(choice: Any) -> "Family":

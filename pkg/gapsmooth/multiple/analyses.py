@@ -53,7 +53,7 @@ class CompletedTables:
                 raise DataError(f"In imputation {number}: {error}") from error
 
     def combined(self, estimates: Sequence[Estimate], call: Origin | None = None) -> Estimate:
-        if call is not None and call.name != "glm":
+        if call is not None:
             estimates = with_the_same_rows(estimates, call)
         pooled, first = pool(estimates), estimates[0]
         for name in ("n", "n_imputed", "srs_variance"):
@@ -74,7 +74,8 @@ def with_the_same_rows(estimates: Sequence[Estimate], call: Origin) -> Sequence[
     of zero, and no other figure.
     """
     indexes = [estimate.index for estimate in estimates]
-    if all(index.equals(indexes[0]) for index in indexes):
+    # A model that lacks a level may have another reference, which `pool` refuses.
+    if call.name == "glm" or all(index.equals(indexes[0]) for index in indexes):
         return estimates
     longest = max(indexes, key=len)
     index, widened = longest.append(indexes).unique(), []

@@ -55,8 +55,10 @@ class Agreement:
         """An empty one with the same settings, to be taken back with `include`."""
         return Agreement(self.title, self.tolerance, self.versions)
 
-    def include(self, part: "Agreement", prefix: str) -> None:
-        self._rows += [(quantity, f"{prefix}: {row}", *rest) for quantity, row, *rest in part._rows]
+    def include(self, part: "Agreement", prefix: str = "") -> None:
+        self._rows += [
+            (quantity, f"{prefix}: {row}" if prefix else row, *rest) for quantity, row, *rest in part._rows
+        ]
         for text in part.notes:
             self.note(text)
 

@@ -1,20 +1,16 @@
-"""Estimates from complete columns, and contrasts, against survey."""
+"""Estimates from complete columns against survey."""
 
 import numpy as np
 
-from gapsmooth.estimands.contrasts import read_contrasts
-from gapsmooth.estimands.design import Design
+from gapsmooth.design.sample_design import SampleDesign
 from gapsmooth.estimands.estimate import Estimate
 from gapsmooth.estimands.intervals import logit_limits
-from gapsmooth.estimands.origin import Origin
 from gapsmooth.r import worker
 from gapsmooth.r.agreement import Agreement, compare_covariances
-from gapsmooth.r.checks.targets import MOST_COVARIANCES, MOST_ROWS, Targets
+from gapsmooth.r.checks.targets import MOST_COVARIANCES, Targets
 from gapsmooth.r.columns import Parts
 
 FUNCTIONS = {"total": "svytotal", "ratio": "svyratio", "quantile": "svyquantile"}
-# A standard error below this share of its estimate is compared on that scale, where rounding ends.
-LEAST_SE = 1e-4
 LARGEST_MATRIX = 5000
 OWN_DF = (
     "R's degf() counts PSUs less strata, or the rank of the replicates. gapsmooth's degrees of freedom "
@@ -25,8 +21,7 @@ OWN_DF = (
 def check_estimate(estimate: Estimate, targets: Targets, agreement: Agreement) -> None:
     rows, labels, estimand = targets.rows, targets.labels, targets.estimand
     function, is_quantile = FUNCTIONS.get(estimand, "svymean"), estimand == "quantile"
-    # Whether a figure is withheld or widened on purpose is read from a new copy, which nobody has altered.
-    intended = targets.repeated()
+    intended = targets.intended
     noted = intended.index.isin(intended.notes.index)[rows]
     has_cov = not is_quantile and len(estimate) <= LARGEST_MATRIX
     joint = np.flatnonzero(~noted & has_cov)[:MOST_COVARIANCES]
@@ -34,9 +29,7 @@ def check_estimate(estimate: Estimate, targets: Targets, agreement: Agreement) -
         "check_estimates",
         design=targets.design_parts(agreement),
         statistic=function,
-        targets=[
-            _describe(targets, *target, df) for target, df in zip(targets, intended.df[rows], strict=True)
-        ],
+        targets=[_describe(targets, row) for row in rows],
         level=estimate.level,
         logit=estimate.interval == "logit",
         joint=joint + 1,
@@ -44,12 +37,15 @@ def check_estimate(estimate: Estimate, targets: Targets, agreement: Agreement) -
     for note in dict.fromkeys(intended.notes):
         agreement.note(f"Where gapsmooth says this, R's figure may differ: {note}")
     size = np.abs(intended.estimate[rows])
-    scale = np.fmax(intended.se[rows], LEAST_SE * size)
+    scale = targets.scale
     has_se = ~np.isnan(intended.se[rows]) & (found["se"] > 0 if is_quantile else True)
     agreement.compare(
         "estimate", labels, estimate.estimate[rows], found["estimate"], function, scale, ~np.isnan(size)
     )
     agreement.compare("se", labels, estimate.se[rows], found["se"], function, scale, has_se)
+    if function in ("svytotal", "svymean") and estimate.deff is not None and intended.deff is not None:
+        has_deff = intended.deff[rows] > 0
+        agreement.compare("deff", labels, estimate.deff[rows], found["deff"], function, comparable=has_deff)
 
     plain, limit_function = ~noted, "confint"
     if is_quantile:
@@ -88,7 +84,7 @@ def compare_df(estimate: Estimate, targets: Targets, theirs: np.ndarray, agreeme
         agreement.note(OWN_DF)
 
 
-def counts_df_as_r(design: Design) -> bool:
+def counts_df_as_r(design: SampleDesign) -> bool:
     if design.replicates is not None:
         return design.df == design.replicates.rank() - 1
     first = design.stages[0]
@@ -96,39 +92,17 @@ def counts_df_as_r(design: Design) -> bool:
     return not (design.df_is_stated or certain) and bool(first.share.all())
 
 
-def check_contrast(estimate: Estimate, origin: Origin, agreement: Agreement) -> None:
-    source = origin.source
-    matrix = read_contrasts(source.index, origin.arguments, origin.options.get("reference"))[0]
-    rows = np.flatnonzero(~np.isnan(estimate.se))[:MOST_ROWS]
-    if len(rows) < len(estimate):
-        agreement.note(
-            f"{len(rows)} of {len(estimate):,} contrasts were checked: the first with a standard error."
-        )
-    if len(rows):
-        used = np.unique(matrix[rows].indices)
-        found = worker.call(
-            "check_contrasts",
-            estimate=source.estimate[used],
-            cov=source.cov.to_numpy()[np.ix_(used, used)],
-            contrasts=matrix[rows][:, used].toarray(),
-        )
-        scale = LEAST_SE * (abs(matrix[rows]) @ np.nan_to_num(np.abs(source.estimate)))
-        for name in ("estimate", "se"):
-            agreement.compare(
-                name, estimate.index[rows], getattr(estimate, name)[rows], found[name], "svycontrast", scale
-            )
-    agreement.note(
-        "survey has no Welch degrees of freedom, so those of a contrast and its limits were not compared."
-    )
-
-
-def _describe(targets: Targets, members: np.ndarray, value: float | None, df: float) -> Parts:
+def _describe(targets: Targets, row: int) -> Parts:
     """The domain's rows, and on them the variable and any denominator."""
-    y = targets.item.observed[members]
-    if value is not None and targets.estimand != "quantile":
-        y = 1.0 * (y <= value if targets.estimand == "cdf" else y == value)
-    x = None if targets.denominator is None else targets.denominator.observed[members]
-    return {"rows": np.flatnonzero(members) + 1, "y": y, "x": x, "q": value, "df": df}
+    members = targets.members(row)
+    return {
+        "rows": np.flatnonzero(members) + 1,
+        "y": targets.outcome(row)[members],
+        "x": None if targets.denominator is None else targets.denominator.observed[members],
+        "q": targets.value(row) if targets.estimand == "quantile" else None,
+        "df": targets.intended.df[row],
+        "deff": targets.design.weights_expand or "replace",
+    }
 
 
 def _note_quantiles(targets: Targets, found: Parts, agreement: Agreement) -> None:

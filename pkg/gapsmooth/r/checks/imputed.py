@@ -11,8 +11,7 @@ from gapsmooth.estimands.influence import Influence
 from gapsmooth.estimands.items import Totals
 from gapsmooth.r import worker
 from gapsmooth.r.agreement import Agreement
-from gapsmooth.r.checks.estimates import LEAST_SE
-from gapsmooth.r.checks.targets import Targets
+from gapsmooth.r.checks.targets import LEAST_SE, Targets
 from gapsmooth.r.columns import Parts
 from gapsmooth.survey.fit import ImputedFit
 
@@ -48,7 +47,7 @@ def check_fit(fit: ImputedFit, agreement: Agreement) -> None:
         "check_estimates",
         design=targets.design_parts(agreement),
         statistic="svytotal",
-        targets=[{"rows": rows + 1, "y": values, "df": np.inf}],
+        targets=[{"rows": rows + 1, "y": values, "df": np.inf, "deff": "replace"}],
         level=total.level,
     )
     row = f"total: {item.label}, from completed()"
@@ -56,9 +55,13 @@ def check_fit(fit: ImputedFit, agreement: Agreement) -> None:
 
 
 def check_imputed_estimate(estimate: Estimate, targets: Targets, agreement: Agreement) -> None:
-    if targets.estimand == "quantile":
+    if (
+        targets.estimand not in ("total", "mean", "ratio", "proportion", "cdf")
+        or targets.options.get("standardize") is not None
+    ):
         agreement.note(
-            "R has no counterpart for a quantile after imputation. Check the cdf() that it inverts."
+            "R has no counterpart for this doubly robust estimate. Check the mean(), proportion() or cdf() that "
+            "it is made from, or the same analysis of the fit's imputations."
         )
         return
     design, rows, labels = targets.design, targets.rows, targets.labels
@@ -73,7 +76,7 @@ def check_imputed_estimate(estimate: Estimate, targets: Targets, agreement: Agre
     # On the whole sample a total, mean or ratio must be the completed file's: nothing excuses it there.
     whole = not targets.by and targets.options["where"] is None
     exact = ~np.array(corrected) | (whole and targets.estimand in ("total", "mean"))
-    intended = targets.repeated()
+    intended = targets.intended
     offered, size = ~np.isnan(intended.se[rows]), LEAST_SE * np.abs(intended.estimate[rows])
     assert estimate.naive_se is not None
     function = "svytotal" if targets.estimand == "total" else "svytotal, svycontrast"

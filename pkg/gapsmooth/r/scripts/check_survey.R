@@ -16,11 +16,11 @@ check_design <- function(parts) on_design(parts, design_settings)
 
 on_all_rows <- function(values, rows, size) replace(numeric(size), rows, values)
 
-# The design, narrowed to one target's domain, with its variables as y and x.
-in_domain <- function(design, target, keep_rows) {
+# The design, narrowed to one target's domain, with these variables or else its own as y and x.
+in_domain <- function(design, target, keep_rows, variables = NULL) {
   size <- nrow(design$variables)
   inside <- seq_len(size) %in% target$rows
-  design$variables <- data.frame(
+  design$variables <- if (!is.null(variables)) variables else data.frame(
     y = on_all_rows(target$y, target$rows, size),
     x = on_all_rows(if (is.null(target$x)) 1 else target$x, target$rows, size)
   )
@@ -32,24 +32,25 @@ in_domain <- function(design, target, keep_rows) {
 
 one_estimate <- function(domain, statistic, target, level, logit) {
   df <- if (is.na(target$df)) Inf else target$df
-  unrounded <- NA
+  unrounded <- deff <- NA
   if (statistic == "svyquantile") {
     unrounded <- coef(survey::svyquantile(~y, domain, target$q, ci = FALSE))
     result <- survey::svyquantile(~y, domain, max(target$q - 1e-12, 0), alpha = 1 - level, df = df)
     limits <- confint(result)
   } else {
     result <- switch(statistic,
-      svytotal = survey::svytotal(~y, domain),
-      svymean = survey::svymean(~y, domain),
+      svytotal = survey::svytotal(~y, domain, deff = target$deff),
+      svymean = survey::svymean(~y, domain, deff = target$deff),
       svyratio = survey::svyratio(~y, ~x, domain)
     )
+    if (statistic != "svyratio") deff <- survey::deff(result)
     limits <- if (logit) {
       confint(survey::svyciprop(~y, domain, method = "xlogit", level = level, df = df))
     } else {
       confint(result, level = level, df = df)
     }
   }
-  c(coef(result), unlist(survey::SE(result)), limits, survey::degf(domain), unrounded)
+  c(coef(result), unlist(survey::SE(result)), limits, survey::degf(domain), unrounded, deff)
 }
 
 check_estimates <- function(design, statistic, targets, level, logit = FALSE, joint = NULL) {
@@ -59,9 +60,9 @@ check_estimates <- function(design, statistic, targets, level, logit = FALSE, jo
       domain <- in_domain(design, target, keep_rows)
       # Without degrees of freedom gapsmooth gives no interval, and survey may stop.
       if (!is.na(target$df)) return(one_estimate(domain, statistic, target, level, logit))
-      tryCatch(one_estimate(domain, statistic, target, level, FALSE), error = function(e) rep(NA_real_, 6))
-    }, numeric(6))
-    names <- c("estimate", "se", "lower", "upper", "df", "unrounded")
+      tryCatch(one_estimate(domain, statistic, target, level, FALSE), error = function(e) rep(NA_real_, 7))
+    }, numeric(7))
+    names <- c("estimate", "se", "lower", "upper", "df", "unrounded", "deff")
     cov <- if (length(joint) > 1) joint_covariance(design, statistic, targets[joint])
     c(setNames(asplit(unname(figures), 1), names), list(cov = cov))
   })
@@ -96,14 +97,4 @@ check_scores <- function(design, targets) {
     }, numeric(3))
     setNames(asplit(unname(figures), 1), c("completed", "naive_se", "se"))
   })
-}
-
-check_contrasts <- function(estimate, cov, contrasts) {
-  need("survey")
-  names(estimate) <- paste0("t", seq_along(estimate))
-  result <- survey::svycontrast(
-    structure(estimate, var = cov, statistic = "estimate", class = "svystat"),
-    lapply(setNames(nm = seq_len(nrow(contrasts))), function(k) contrasts[k, ])
-  )
-  list(estimate = coef(result), se = survey::SE(result))
 }
