@@ -93,7 +93,8 @@ def test_inequality_on_eusilc_equals_laeken(R):
     )
     design, d = gs.Design(frame, "rb050"), gs.r.to_r(frame)
     for function, estimate in (("gini", design.gini), ("arpr", design.poverty_rate)):
-        code = f"x <- laeken::{function}('eqIncome', 'rb050', breakdown = 'db040', data = d); c(x$value, x$valueByStratum$value)"
+        code = f"x <- laeken::{function}('eqIncome', 'rb050', breakdown = 'db040', data = d)"
+        code += "; c(x$value, x$valueByStratum$value)"
         ours = [*estimate("eqIncome").estimate, *estimate("eqIncome", by="db040").estimate]
         assert_allclose(100 * np.array(ours), R(code, d=d), 1e-10)
 

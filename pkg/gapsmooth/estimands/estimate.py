@@ -74,7 +74,6 @@ class Estimate:
     rows_printed: int | None = 60
     n: np.ndarray | None = None
     srs_variance: np.ndarray | None = None
-    effective_size: np.ndarray | None = None
     # The logarithms of ratios, on whose scale they are tested.
     _logarithm: "Estimate | None" = None
     # So that a NumPy number times an estimate comes to our own operators.

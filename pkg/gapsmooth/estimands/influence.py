@@ -168,10 +168,10 @@ class Influence:
     def squared_spread(self, size: np.ndarray) -> np.ndarray:
         """Σ d (z - mean z)² over domains of this estimated size, for scores z with nothing missing."""
         weights = self.design.weights
-        squared = weights @ (self.scores * self.scores)
+        squared = weights @ self.scores**2
         spread = squared - (weights @ self.scores) ** 2 / np.where(size > 0, size, np.inf)
         for part in self.nonresponse:
-            spread -= weights @ (part.scores * part.scores)
+            spread -= weights @ part.scores**2
         return np.where(spread > 1e-12 * squared, spread, np.nan)
 
 

@@ -148,9 +148,7 @@ class Request:
         limits = proportion_limits(shares, found.se, found.df, self.level, self.effective_size)
         usable = ~np.isnan(found.df) & ((found.se > 0) | edge)
         lower, upper = (np.select([found.exact, usable], [shares, limit], np.nan) for limit in limits)
-        answer = self.result(shares, found, (lower, upper), title, label, "logit")
-        answer.estimate.effective_size = self.effective_size
-        return answer
+        return self.result(shares, found, (lower, upper), title, label, "logit")
 
     def result(
         self,

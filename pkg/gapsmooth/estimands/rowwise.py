@@ -27,7 +27,7 @@ def fit_domains(request: Request, fit: Callable[[np.ndarray, int], Fitted]) -> I
         scores[rows] = fitted.scores
         if design.replicates is not None:
             shifts.append(
-                [fitted.refit(weights[rows]) - fitted.estimate for weights in design.replicates.weights.T]
+                [fitted.refit(weights[rows]) - fitted.estimate for weights in design.replicates.each()]
             )
     spread = request.domains.spread(scores)
     return Influence(design, np.concatenate(estimates), spread, np.hstack(shifts) if shifts else None)

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from statsmodels.genmod.families import Family
 
 MOST_STEPS, TOLERANCE = 200, 1e-10
+ROWS_IN_CACHE = 2048
 CANONICAL_LINKS = {"Gaussian": "Identity", "Binomial": "Logit", "Poisson": "Log"}
 
 
@@ -38,8 +39,9 @@ class Equations:
 
     def inverse_information(self, weights: np.ndarray) -> np.ndarray:
         """For the rows' weights times their working weights."""
-        information = (self.basis * weights) @ self.basis.T
-        if not np.isfinite(information).all():
+        blocks = (slice(start, start + ROWS_IN_CACHE) for start in range(0, len(weights), ROWS_IN_CACHE))
+        information = sum((self.basis[:, b] * weights[b]) @ self.basis[:, b].T for b in blocks)
+        if not np.all(np.isfinite(information)):
             raise NoSolution
         eigenvalues, directions = linalg.eigh(information)
         if eigenvalues[0] <= 1e-12 * eigenvalues[-1]:
@@ -86,10 +88,11 @@ class Equations:
             size = float(np.linalg.norm(step))
             if not size < last / 2:
                 return self.solve(weights, start)
-            coefficients, last = coefficients + step, size
-            if size <= precision:
+            coefficients = coefficients + step
+            # Steps shrink by a steady factor, which foretells the next.
+            if size * (size / last if last < np.inf else 1) <= precision:
                 return coefficients
-            residuals = self.residuals(self.mean(coefficients))
+            residuals, last = self.residuals(self.mean(coefficients)), size
 
     def _deviance(self, mean: np.ndarray, weights: np.ndarray) -> float:
         is_valid = (self.family.variance(mean) > 0).all() and np.isfinite(mean).all()

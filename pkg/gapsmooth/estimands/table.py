@@ -59,7 +59,7 @@ class Table(Estimate):
         cells = self.cells
         places = places[cells.estimate[places] > 0]
         row, column = (pd.factorize(cells.index[places].get_level_values(level))[0] for level in (-2, -1))
-        if not (row.any() and column.any() and (cells.se[places] > 0).all() and (cells.df[places] > 0).all()):
+        if not (row.any() and column.any() and (cells.se[places] > 0).any() and (cells.df[places] > 0).all()):
             return f_test(np.nan, np.nan, np.nan, "Rao-Scott")
         shares = np.zeros((row.max() + 1, column.max() + 1))
         shares[row, column] = cells.estimate[places]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gapsmooth.data.frames import as_labels
 from gapsmooth.design.domains import read_mask
 from gapsmooth.errors import DataError, caution
 from gapsmooth.estimands.design import Design
@@ -16,6 +17,8 @@ from gapsmooth.estimands.origin import Origin
 from gapsmooth.estimands.results import Answer
 from gapsmooth.estimands.routes import OneTable, grouping_columns, measured_columns
 from gapsmooth.multiple.pooling import PooledEstimate, pool
+
+AVERAGED = ("n", "n_imputed", "srs_variance")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +59,12 @@ class CompletedTables:
         if call is not None:
             estimates = with_the_same_rows(estimates, call)
         pooled, first = pool(estimates), estimates[0]
-        for name in ("n", "n_imputed", "srs_variance"):
+        for name in AVERAGED:
             if all(getattr(estimate, name) is not None for estimate in estimates):
                 mean = np.mean([getattr(estimate, name) for estimate in estimates], axis=0)
                 setattr(pooled, name, mean if name == "srs_variance" else mean.round().astype(int))
+        # The table has the columns that it would have from any other source, and the fmi.
+        pooled.extra = {"fmi": pooled.fmi}
         for name in first.extra:
             pooled.extra[name] = np.mean([estimate.extra[name] for estimate in estimates], axis=0)
         # A table's own reason for having no interval says more than that it had none.
@@ -78,41 +83,42 @@ def with_the_same_rows(estimates: Sequence[Estimate], call: Origin) -> Sequence[
     if call.name == "glm" or all(index.equals(indexes[0]) for index in indexes):
         return estimates
     longest = max(indexes, key=len)
-    index, widened = longest.append(indexes).unique(), []
-    levels = {"proportion": 1, "mean": int(estimates[0].interval == "logit"), "table": 2}.get(call.name, 0)
-    for estimate in estimates:
-        places = estimate.index.get_indexer(index)
-        is_zero = np.full(len(index), call.name == "total" or levels == index.nlevels)
-        if 0 < levels < index.nlevels:
-            inner = list(range(-levels, 0))
-            is_zero = index.droplevel(inner).isin(estimate.index.droplevel(inner))
+    index = longest.append(indexes).unique()
+    return [_widened(estimate, index, call) for estimate in estimates]
 
-        def widen(values: np.ndarray, absent: Any, places: np.ndarray = places) -> np.ndarray:
-            return np.where(places >= 0, values[places], absent)
 
-        absent = np.where(is_zero, 0.0, np.nan)
-        cov = np.where(
-            (places >= 0) & (places >= 0)[:, None], estimate.cov.to_numpy()[np.ix_(places, places)], 0
-        )
-        np.fill_diagonal(cov, widen(estimate.se**2, absent))
-        wide = Estimate(
-            widen(estimate.estimate, absent),
-            cov,
-            widen(estimate.df, np.inf),
-            index=index,
-            level=estimate.level,
-            title=estimate.title,
-            extra=estimate.extra,
-        )
-        wide.interval = estimate.interval
-        wide._notes = widen(
+def _widened(estimate: Estimate, index: pd.Index, call: Origin) -> Estimate:
+    places = estimate.index.get_indexer(index)
+    is_there, depth = places >= 0, len(as_labels(call.options["by"]))
+    is_zero = np.full(len(index), call.name == "total")
+    if estimate.interval == "logit" and index.nlevels > depth:
+        inner = list(range(depth, index.nlevels))
+        is_zero |= index.droplevel(inner).isin(estimate.index.droplevel(inner)) if depth else True
+    absent = np.where(is_zero, 0.0, np.nan)
+
+    def widen(values: np.ndarray, absent: Any) -> np.ndarray:
+        return np.where(is_there, values[places], absent)
+
+    cov = np.where(is_there & is_there[:, None], estimate.cov.to_numpy()[np.ix_(places, places)], 0)
+    np.fill_diagonal(cov, widen(estimate.se**2, absent))
+    wide = Estimate(
+        widen(estimate.estimate, absent),
+        cov,
+        widen(estimate.df, np.inf),
+        index=index,
+        level=estimate.level,
+        title=estimate.title,
+        interval=estimate.interval,
+        extra=estimate.extra,
+        limits=(widen(estimate.lower, absent), widen(estimate.upper, absent)),
+        notes=widen(
             estimate._notes, np.where(is_zero, "", "No estimate: in some imputations it has no row.")
-        )
-        for name in ("n", "n_imputed", "srs_variance", "effective_size"):
-            if (values := getattr(estimate, name)) is not None:
-                setattr(wide, name, widen(values, np.inf if name == "effective_size" else 0))
-        widened.append(wide)
-    return widened
+        ),
+    )
+    for name in AVERAGED:
+        if (values := getattr(estimate, name)) is not None:
+            setattr(wide, name, widen(values, 0))
+    return wide
 
 
 def pooled_fits(

@@ -12,6 +12,7 @@ from gapsmooth.estimands.routes import OneTable
 from gapsmooth.estimands.table import Table
 from gapsmooth.multiple.analyses import with_the_same_rows
 from gapsmooth.multiple.imputations import Imputations
+from gapsmooth.multiple.pooling import PooledEstimate
 from gapsmooth.r import worker
 from gapsmooth.r.agreement import Agreement
 from gapsmooth.r.checks.analyses import (
@@ -121,11 +122,7 @@ def _check_one_table(estimate: Estimate, targets: Targets, agreement: Agreement)
 
 
 def _check_test(table: Table, agreement: Agreement) -> None:
-    if table.cells.n_imputed is None or not table.cells.n_imputed.any():
-        call = table.cells.origin
-        assert call is not None
-        route = call.source._route(call)
-        one = route if isinstance(route, OneTable) else next(route.tables(call))
-        check_association(table, Targets(table.cells, agreement.part(), call, one), agreement)
+    if table.cells.n_imputed is None and not isinstance(table.cells, PooledEstimate):
+        check_association(table, Targets(table.cells, agreement.part()), agreement)
     else:
         agreement.note("R has no Rao-Scott test after imputation. It rests on the cells' covariance.")

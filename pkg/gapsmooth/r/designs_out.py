@@ -8,7 +8,7 @@ from gapsmooth.data.columns import numeric_values
 from gapsmooth.data.frames import get_column
 from gapsmooth.data.limits import check_limit
 from gapsmooth.design.calibration import Calibration
-from gapsmooth.estimands.design import Design
+from gapsmooth.design.sample_design import SampleDesign
 from gapsmooth.r.columns import Parts
 from gapsmooth.r.frames import column_codes
 
@@ -18,7 +18,7 @@ REPEATED_CALIBRATION = (
 )
 
 
-def describe_design(design: Design) -> Parts:
+def describe_design(design: SampleDesign) -> Parts:
     """Everything but the table. R nests the strata and clusters, and calibrates, for itself."""
     parts: Parts = {"size": len(design.frame), "lonely": design.lonely_psu, "weights": design.weights}
     if (replicates := design.replicates) is not None:
@@ -31,7 +31,7 @@ def describe_design(design: Design) -> Parts:
     return parts | {"stages": describe_stages(design)}
 
 
-def describe_stages(design: Design) -> Parts:
+def describe_stages(design: SampleDesign) -> Parts:
     """For each of svydesign's arguments, a column for each stage, or None if it was not declared."""
 
     def declared(argument: str) -> list[pd.Series | None]:
@@ -56,7 +56,7 @@ def describe_stages(design: Design) -> Parts:
     return {argument: columns[argument] if needed[argument] else None for argument in columns}
 
 
-def has_lonely_strata(design: Design) -> bool:
+def has_lonely_strata(design: SampleDesign) -> bool:
     by_stages = design.replicates is None and design.probabilities is None
     return by_stages and any(stage.lonely.any() for stage in design.stages)
 

@@ -139,7 +139,9 @@ class ImputedFits(Siblings, Mapping[Hashable, Any]):
             return self._imputations_for(measured + grouping)._route(call)
         asked = {label: self._joint.asked(label) for label in self._joint.filters}
         known = {label: rows for label, rows in asked.items() if rows is not None}
-        return OneTable(self.design, {**self._items, **given_items(call, self.design)}, asked=known)
+        items = given_items(call, self.design)
+        items.update(self._items)
+        return OneTable(self.design, items, asked=known)
 
     def _imputations_for(self, named: list[Hashable]) -> Imputations:
         """Values drawn without a column would have no association with it."""

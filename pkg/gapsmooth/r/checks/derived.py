@@ -12,8 +12,8 @@ from gapsmooth.r.checks.expressions import MADE_OF_TOTALS, of_estimates, of_tota
 from gapsmooth.r.checks.targets import LEAST_SE, MOST_COVARIANCES, MOST_ROWS, Targets
 
 NO_JOINT_COVARIANCE = (
-    "R has no covariance between these estimates, which are not all functions of complete or multiply imputed "
-    "totals. The standard error was not compared."
+    "R has no covariance between these estimates, which are not all functions of complete or multiply "
+    "imputed totals. The standard error was not compared."
 )
 
 
@@ -25,9 +25,7 @@ def check_derived(estimate: Estimate, agreement: Agreement) -> None:
         agreement.note(
             f"{len(rows)} of {len(estimate):,} rows were checked: the first with a standard error."
         )
-    agreement.note(
-        "survey has no Welch degrees of freedom, so those of a derived figure and its limits were not compared."
-    )
+    agreement.note("survey has no Welch degrees of freedom, so those and the limits were not compared.")
     if not len(rows):
         return
     variables: dict[tuple[Estimate, int], int] = {}

@@ -44,7 +44,11 @@ def check_estimate(estimate: Estimate, targets: Targets, agreement: Agreement) -
     )
     agreement.compare("se", labels, estimate.se[rows], found["se"], function, scale, has_se)
     if function in ("svytotal", "svymean") and estimate.deff is not None and intended.deff is not None:
-        has_deff = intended.deff[rows] > 0
+        has_deff = (intended.deff[rows] > 0) & (targets.design.probabilities is None)
+        if targets.design.probabilities is not None:
+            agreement.note(
+                "For a design given by probabilities, survey has another formula for design effects."
+            )
         agreement.compare("deff", labels, estimate.deff[rows], found["deff"], function, comparable=has_deff)
 
     plain, limit_function = ~noted, "confint"

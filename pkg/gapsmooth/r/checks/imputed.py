@@ -60,8 +60,8 @@ def check_imputed_estimate(estimate: Estimate, targets: Targets, agreement: Agre
         or targets.options.get("standardize") is not None
     ):
         agreement.note(
-            "R has no counterpart for this doubly robust estimate. Check the mean(), proportion() or cdf() that "
-            "it is made from, or the same analysis of the fit's imputations."
+            "R has no counterpart for this doubly robust estimate. Check the mean(), proportion() or cdf() "
+            "that it is made from, or the same analysis of the fit's imputations."
         )
         return
     design, rows, labels = targets.design, targets.rows, targets.labels
