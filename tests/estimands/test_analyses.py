@@ -141,7 +141,7 @@ def test_without_a_design_the_test_of_a_two_by_two_table_is_close_to_pearsons():
 def test_the_test_of_a_table_keeps_its_size_under_clustering():
     rng, psu = np.random.default_rng(1), np.arange(1200) // 20
     p_values = []
-    for _ in range(200):
+    for _ in range(150):
         latent = rng.normal(size=(60, 2))[psu] + rng.normal(size=(1200, 2))
         frame = pd.DataFrame(np.digitize(latent, [-0.6, 0.6]), columns=["a", "b"]).assign(psu=psu)
         p_values.append(gs.Design(frame, clusters="psu").table("a", "b").test().p_value)

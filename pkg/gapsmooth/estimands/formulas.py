@@ -1,13 +1,19 @@
 """A model's outcome and columns, from a formula or from a list of column names."""
 
+import ast
+import builtins
+import re
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gapsmooth.data.frames import get_column, listing
 from gapsmooth.errors import DataError
+
+if TYPE_CHECKING:
+    from formulaic import SimpleFormula
 
 
 class Matrices(NamedTuple):
@@ -31,39 +37,14 @@ class ModelFormula:
         frame: pd.DataFrame,
         context: Mapping[str, Any],
     ) -> None:
-        from formulaic import Formula
-        from formulaic.errors import FormulaicError
-
         self._states: list[dict[str, Any]] = [{}, {}]
-        if terms is not None:
+        if terms is None:
+            self._sides = _parsed(formula)
+            self.labels, self._context = _resolved(self._sides, frame, context)
+        else:
             products = [[term] if term in frame.columns else str(term).split(":") for term in terms]
             self.labels = list(dict.fromkeys([formula, *(label for term in products for label in term)]))
-            self._sides = [Formula([_looked_up([formula])]), Formula(["1", *map(_looked_up, products)])]
-            self._context: dict[str, Any] = {}
-        else:
-            if not isinstance(formula, str) or formula.count("~") == 0:
-                raise DataError(
-                    f"{formula!r} is not a formula. Write 'y ~ a + b', or give a list of columns after it."
-                )
-            try:
-                parsed: Any = Formula(formula)
-                names = sorted(map(str, parsed.required_variables))
-            except (FormulaicError, SyntaxError) as error:
-                raise DataError(f"The formula {formula!r} cannot be read: {error}") from None
-            self._sides = [parsed.lhs, parsed.rhs]
-            if any(isinstance(side, tuple) for side in self._sides):
-                raise DataError(
-                    f"The formula {formula!r} has several parts. For a mixed model, use Imputations.fit()."
-                )
-            # Only the names that it uses, so that a result does not keep its caller's other variables alive.
-            self._context = {
-                name: context[name] for name in names if name in context and name not in frame.columns
-            }
-            self.labels = [name for name in names if name not in self._context]
-            if rows := [
-                name for name, value in self._context.items() if np.shape(value)[:1] == (len(frame),)
-            ]:
-                raise DataError(f"Add {listing(rows)} to the table as a column, so that it follows the rows.")
+            self._sides, self._context = [_looked_up([[formula]]), _looked_up(products, "1")], {}
         for label in self.labels:
             get_column(frame, label)
 
@@ -87,7 +68,63 @@ class ModelFormula:
         return Matrices(*made)
 
 
-def _looked_up(labels: Sequence[Hashable]) -> Any:
+def _looked_up(products: Sequence[Sequence[Hashable]], *first: str) -> "SimpleFormula":
+    from formulaic import Formula
     from formulaic.parser.types import Factor, Term
 
-    return Term([Factor(str(label), eval_method="lookup") for label in labels])
+    terms = [Term([Factor(str(label), eval_method="lookup") for label in labels]) for labels in products]
+    return Formula([*first, *terms])
+
+
+def _parsed(formula: Hashable) -> list["SimpleFormula"]:
+    """The two sides."""
+    from formulaic import Formula
+    from formulaic.errors import FormulaicError
+
+    if not isinstance(formula, str) or "~" not in formula.strip()[1:]:
+        raise DataError(
+            f"{formula!r} is not a formula. Write 'y ~ a + b', or give a list of columns after it."
+        )
+    try:
+        parsed = Formula(formula)
+    except (FormulaicError, SyntaxError) as error:
+        raise DataError(f"The formula {formula!r} cannot be read: {error}") from None
+    if any(isinstance(side, tuple) for side in (parsed.lhs, parsed.rhs)):
+        raise DataError(
+            f"The formula {formula!r} has several parts. For a mixed model, use Imputations.fit()."
+        )
+    return [parsed.lhs, parsed.rhs]
+
+
+def _resolved(
+    sides: Sequence["SimpleFormula"], frame: pd.DataFrame, context: Mapping[str, Any]
+) -> tuple[list[Hashable], dict[str, Any]]:
+    """The columns that a formula names, and those of its caller's variables that it does."""
+    from formulaic.transforms import TRANSFORMS
+
+    labels: list[Hashable] = []
+    used = {}
+    for factor in (factor for side in sides for term in side for factor in term.factors):
+        for name, is_called in _names(factor.expr, factor.eval_method.value):
+            if name in frame.columns and not is_called:
+                labels.append(name)
+            elif name in context and not (is_called and name in TRANSFORMS):
+                used[name] = context[name]
+            elif not (is_called or name in TRANSFORMS or hasattr(builtins, name)):
+                labels.append(name)
+    if rows := [name for name, value in used.items() if np.shape(value)[:1] == (len(frame),)]:
+        raise DataError(f"Add {listing(rows)} to the table as a column, so that it follows the rows.")
+    return list(dict.fromkeys(labels)), used
+
+
+def _names(code: str, kind: str) -> list[tuple[str, bool]]:
+    """Each name in a factor, and whether it is called. formulaic's own list misses those in bs(x) or Q()."""
+    if kind != "python":
+        return [(code, False)] if kind == "lookup" else []
+    nodes = list(ast.walk(ast.parse(re.sub("`(.*?)`", lambda quoted: f"Q({quoted[1]!r})", code))))
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    quoted = [part for call in calls if getattr(call.func, "id", "") == "Q" for part in call.args]
+    names = [
+        (node.id, any(node is call.func for call in calls)) for node in nodes if isinstance(node, ast.Name)
+    ]
+    return names + [(str(part.value), False) for part in quoted if isinstance(part, ast.Constant)]

@@ -9,7 +9,6 @@ if TYPE_CHECKING:
     from statsmodels.genmod.families import Family
 
 MOST_STEPS, TOLERANCE = 200, 1e-10
-ROWS_IN_CACHE = 2048
 CANONICAL_LINKS = {"Gaussian": "Identity", "Binomial": "Logit", "Poisson": "Log"}
 
 
@@ -39,9 +38,8 @@ class Equations:
 
     def inverse_information(self, weights: np.ndarray) -> np.ndarray:
         """For the rows' weights times their working weights."""
-        blocks = (slice(start, start + ROWS_IN_CACHE) for start in range(0, len(weights), ROWS_IN_CACHE))
-        information = sum((self.basis[:, b] * weights[b]) @ self.basis[:, b].T for b in blocks)
-        if not np.all(np.isfinite(information)):
+        information = (self.basis * weights) @ self.basis.T
+        if not np.isfinite(information).all():
             raise NoSolution
         eigenvalues, directions = linalg.eigh(information)
         if eigenvalues[0] <= 1e-12 * eigenvalues[-1]:
