@@ -39,7 +39,7 @@ def test_the_package_declares_just_what_it_imports_and_imports_no_private_name()
         re.match(r"[\w-]+", each)[0] for each in project["dependencies"] + extras["files"] + extras["r"]
     }
     foreign = {n for n in imported_names() if n.split(".")[0] not in {"gapsmooth", *sys.stdlib_module_names}}
-    providers = packages_distributions() | {"rpy2": ["rpy2"]}
+    providers = packages_distributions() | {"rpy2": ["rpy2"], "pygam": ["pygam"]}
     assert {providers[name.split(".")[0]][0].lower().replace("_", "-") for name in foreign} == declared
     assert not [name for name in foreign if re.search(r"\._[a-z]", name)]
 

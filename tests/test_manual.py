@@ -151,6 +151,8 @@ def test_every_block_runs(page, tmp_path, monkeypatch, request):
         gs.datasets.load(name).to_csv(file, index=False)
     namespace = {"__name__": "__main__"}
     for block in blocks(page):
+        if "from pygam import" in block.content and not importlib.util.find_spec("pygam"):
+            continue  # It needs a Python before 3.15.
         if block.info == "python":
             # Padded, so that a traceback gives the page's own line numbers.
             exec(compile("\n" * (block.map[0] + 1) + block.content, page, "exec"), namespace)
