@@ -112,7 +112,12 @@ def _resolved(
                 used[name] = context[name]
             elif not (is_called or name in TRANSFORMS or hasattr(builtins, name)):
                 labels.append(name)
-    if rows := [name for name, value in used.items() if np.shape(value)[:1] == (len(frame),)]:
+    arrays = {
+        name: value
+        for name, value in used.items()
+        if isinstance(value, np.ndarray | pd.Series | pd.DataFrame | list)
+    }
+    if rows := [name for name, value in arrays.items() if len(value) == len(frame)]:
         raise DataError(f"Add {listing(rows)} to the table as a column, so that it follows the rows.")
     return list(dict.fromkeys(labels)), used
 
