@@ -55,8 +55,8 @@ class Curve:
         The rows fitted, and the number of completed samples.
     imputations
         The `Imputations` behind the curve, or None.
-    notes
-        What was left out or assumed, and any cautions.
+    notes, cautions
+        What was left out or assumed; and the part of that which casts doubt on the curve.
     """
 
     origin: Origin | None = None
@@ -67,6 +67,7 @@ class Curve:
         observed: Features,
         facts: Mapping[str, str],
         notes: Sequence[str],
+        cautions: Sequence[str],
         imputations: Imputations | None = None,
         no_interval: str | None = None,
     ) -> None:
@@ -84,7 +85,8 @@ class Curve:
             joint = fits.tuning.model.basis.interactions
             self.interactions = [tuple(self.x[position] for position in own) for own in joint]
         self._facts, self.imputations = facts, imputations
-        self.notes = [*notes, *filter(None, [no_interval])]
+        self.cautions = [*cautions, *filter(None, [no_interval])]
+        self.notes = [*notes, *self.cautions]
 
     def predict(
         self, new: Any, level: float = 0.95, simultaneous: bool = False, *, scale: str = "response"
@@ -226,7 +228,10 @@ class Curve:
         """One table of every covariate's effect, as a regression would give.
 
         A number's upper quartile is compared with its lower, and each level with the first. The table holds
-        the family's ratios if it has any, and otherwise differences.
+        the family's ratios if it has any, and otherwise differences. They are adjusted for the other
+        covariates: where an interaction makes one vary, it is averaged over the sample on the link scale.
+        With `average`, the outcome's means are averaged first, which gives marginal ratios. On another
+        `scale`, the other covariates are at typical values.
 
         Returns
         -------
@@ -258,8 +263,8 @@ class Curve:
     def test(self, column: Hashable, *, by: Any = None) -> pd.Series:
         """Whether the curve depends on a covariate at all; or with `by`, whether it does so differently.
 
-        The covariate runs over a grid while the others stay at a typical row, and at a few rows of the data.
-        Subgroups are compared on the link scale.
+        The covariate runs over a grid. Its mean effect on the link scale is tested, and if it is part of an
+        interaction so is its effect at a few rows of the data.
 
         Returns
         -------
@@ -281,9 +286,11 @@ class Curve:
     def summary(self, level: float = 0.95, *, average: bool = False, by: Any = None) -> Summary:
         """How the curve was made, the test of each covariate, and the table of `effects`."""
         facts = {"Rows": f"{self.n_rows:,} fitted", **self._facts}
+        if plain := [note for note in self.notes if note not in self.cautions]:
+            facts["Notes"] = " ".join(plain)
         subgroups = None if by is None else self._sweeps(by)
         return describing.summary(
-            self._estimator, self._sweeps(None), subgroups, average, level, facts, self.notes
+            self._estimator, self._sweeps(None), subgroups, average, level, facts, self.cautions
         )
 
     def plot(

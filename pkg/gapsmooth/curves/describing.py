@@ -8,7 +8,6 @@ import pandas as pd
 from gapsmooth.curves import effects
 from gapsmooth.curves.estimator import Estimator
 from gapsmooth.curves.fits import Fits
-from gapsmooth.curves.scales import contrast_name
 from gapsmooth.curves.significance import effect_test
 from gapsmooth.curves.sweeps import Sweep
 from gapsmooth.report.summary import Summary, Table
@@ -24,14 +23,16 @@ def tests(estimator: Estimator, sweeps: Sequence[Sweep]) -> pd.DataFrame:
 
 def summary(
     estimator: Estimator, sweeps: Sequence[Sweep], subgroups: Sequence[Sweep] | None, average: bool,
-    level: float, facts: Mapping[str, str], notes: Sequence[str],
+    level: float, facts: Mapping[str, str], cautions: Sequence[str],
 ) -> Summary:  # fmt: skip
-    kind = contrast_name(effects.usual_scale(estimator), estimator.family).capitalize()
-    where = "averaged over the sample" if average else "with the other covariates at typical values"
+    kind = {"response": "Differences", "link": "Differences on the link scale"}.get(
+        effects.usual_scale(estimator), f"{estimator.family.ratio}s".capitalize()
+    )
+    where = "averaged over the sample" if average else "adjusted for the other covariates"
     limits = f"; {100 * level:g}% limits" if estimator.offered else ""
     tables = [
         Table("Effect of each covariate", _shown_tests(estimator, sweeps)),
-        Table(f"{kind}s, {where}{limits}", _shown_effects(estimator, sweeps, average, level)),
+        Table(f"{kind}, {where}{limits}", _shown_effects(estimator, sweeps, average, level)),
     ]
     if subgroups is not None:
         by = subgroups[0].observed.names[subgroups[0].by or 0]
@@ -40,10 +41,10 @@ def summary(
                 f"Does the effect differ by {by}?",
                 _shown_tests(estimator, subgroups).drop(columns="n_missing"),
             ),
-            Table(f"{kind}s by {by}{limits}", _shown_effects(estimator, subgroups, average, level)),
+            Table(f"{kind} by {by}{limits}", _shown_effects(estimator, subgroups, average, level)),
         ]
     title = f"Curve of {estimator.fits.completions.sample.response.name}"
-    return Summary(title, facts, [table for table in tables if len(table.frame)], notes)
+    return Summary(title, facts, [table for table in tables if len(table.frame)], cautions)
 
 
 def model_facts(fits: Fits) -> dict[str, str]:

@@ -67,16 +67,7 @@ def comparisons(
     for sweep in sweeps:
         column, points = sweep.observed.columns[sweep.position], _compared(sweep)
         if len(points) > 1:
-            own = effect(
-                estimator,
-                sweep,
-                points[1:],
-                points[0],
-                average,
-                scale or usual_scale(estimator),
-                level,
-                False,
-            )
+            own = _comparison(estimator.for_subgroups(sweep), sweep, points, average, scale, level)
             first, *others = grids.words(column, points)
             rows: list[tuple] = [(column.name, f"{other} vs {first}") for other in others]
             names: list[Hashable] = ["covariate", "comparison"]
@@ -90,8 +81,21 @@ def comparisons(
 
 
 def usual_scale(estimator: Estimator) -> str:
-    """That of a table of effects: the ratio in which the fitted model is additive, if it has one."""
-    return "response" if estimator.fits.family.ratio is None else "ratio"
+    """That of a table of effects: the one in which the fitted model is additive."""
+    family = estimator.fits.family
+    return "response" if family.is_linear else "link" if family.ratio is None else "ratio"
+
+
+def _comparison(
+    estimator: Estimator, sweep: Sweep, points: np.ndarray, average: bool, scale: str | None, level: float
+) -> pd.DataFrame:
+    usual = usual_scale(estimator)
+    if average or scale not in (None, usual):
+        return effect(estimator, sweep, points[1:], points[0], average, scale or usual, level, False)
+    values = estimator.fits.adjusted(sweep.averages(points), sweep.queries(points))
+    values = values._replace(supported=estimator.supports(sweep, points, True))
+    contrasts = sweep.contrasts(np.eye(len(points))[1:] - np.eye(len(points))[0])
+    return estimator.table(values, estimator.scale(usual, True), contrasts, level, False)
 
 
 def _compared(sweep: Sweep) -> np.ndarray:

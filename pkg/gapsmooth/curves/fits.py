@@ -37,6 +37,12 @@ class Values(NamedTuple):
     supported: np.ndarray
     centre: np.ndarray | None = None
 
+    @property
+    def middle(self) -> np.ndarray:
+        if self.centre is not None:
+            return self.centre
+        return self.estimates[0] + (self.estimates - self.estimates[0]).mean(axis=0)
+
 
 class Residuals(NamedTuple):
     """Each row's step on the link scale from the first fit toward its outcome, and that step's precision."""
@@ -74,6 +80,12 @@ class Fits(Protocol):
     def at(self, queries: Features, joint: bool) -> Values: ...
 
     def averaged(self, averages: Averages) -> Values: ...
+
+    def adjusted(self, averages: Averages, typical: Features, more: np.ndarray | None = None) -> Values:
+        """Values whose differences along the column are its effect, other things equal; then `more` rows.
+
+        A model averages that effect over the sample, on the link scale. Other fits take it at `typical` rows.
+        """
 
     def with_pair(self, pair: tuple[int, int]) -> "Fits":
         """Fits in which the effect of each of these two columns may differ freely with the other."""

@@ -97,7 +97,16 @@ def labels(column: Column, values: np.ndarray) -> list[Any]:
 
 
 def words(column: Column, values: np.ndarray) -> list[str]:
-    return [str(label) if column.is_categorical else f"{label:.6g}" for label in labels(column, values)]
+    """Levels by name, and numbers to four digits or as many more as tell them apart."""
+    if column.is_categorical:
+        return list(map(str, labels(column, values)))
+    for digits in range(4, 18):
+        texts = [
+            f"{value:.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}" for value in values
+        ]
+        if len(set(texts)) == len(texts):
+            break
+    return texts
 
 
 def encoded(column: Column, values: Any) -> np.ndarray:

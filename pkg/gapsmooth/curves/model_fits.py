@@ -14,7 +14,7 @@ from gapsmooth.data.features import Features
 from gapsmooth.models.basis import Basis
 from gapsmooth.models.families import Family
 from gapsmooth.models.fitting import fit_model
-from gapsmooth.models.matrix import BLOCK_ROWS
+from gapsmooth.models.matrix import BLOCK_ROWS, BasisMatrix
 from gapsmooth.runtime.threads import serial_blas, spans, thread_map
 
 
@@ -76,20 +76,22 @@ class ModelFits:
         return self.tuning.model.family
 
     def at(self, queries: Features, joint: bool) -> Values:
-        values, size = Features.like(self.basis.columns, queries).values, len(queries)
-        coefficients = (
-            self.coefficients if self.centre is None else np.vstack([self.coefficients, self.centre])
-        )
-        estimates = np.empty((len(coefficients), size))
-        moments = np.empty((2, size, size) if joint else (2, size))
-        with serial_blas():
-            for span in spans(size, size if joint else BLOCK_ROWS):
-                rows = self.basis.rows(values[span]) - self.reference
-                estimates[:, span], spread = coefficients @ rows.T, rows @ self.moments
-                moments[:, span] = spread @ rows.T if joint else np.einsum("kij,ij->ki", spread, rows)
-        if self.centre is None:
-            return _values(estimates, moments)
-        return _values(estimates[:-1], moments)._replace(centre=estimates[-1])
+        return self._at_rows(self.basis.matrix(self._coded(queries.values)), joint)
+
+    def adjusted(self, averages: Averages, typical: Features, more: np.ndarray | None = None) -> Values:
+        """Only the terms that hold the column are evaluated, since the others cancel from its differences."""
+        population, rows = self.completions.population(0), []
+        for own, background in replace(averages, splits=False).backgrounds(population):
+            share = population.weight[own] / population.weight[own].sum()
+            settings, mean = self._coded(np.vstack(list(averages.settings(background[:1])))), np.zeros(())
+            for span in spans(len(own), BLOCK_ROWS):
+                background_rows = self._coded(background[span])
+                blank = np.zeros((len(background_rows), self.basis.size))
+                along, others = split_rows(self.basis, averages.position, settings, background_rows, blank)
+                mean = mean + share[span] @ others
+            rows.append(along * mean)
+        rows += [] if more is None else [self.basis.rows(self._coded(more))]
+        return self._at_rows(BasisMatrix.of(np.vstack(rows)), True)
 
     def averaged(self, averages: Averages) -> Values:
         estimates, moments = [], np.zeros(())
@@ -129,6 +131,27 @@ class ModelFits:
             score, curvature, _ = refit.model.slopes(refit.matrix, refit.outcome)
         return Residuals(score / np.where(curvature > 0, curvature, np.inf), curvature)
 
+    def _coded(self, values: np.ndarray) -> np.ndarray:
+        return Features.like(
+            self.basis.columns, Features(values, self.completions.sample.features.columns)
+        ).values
+
+    def _at_rows(self, matrix: BasisMatrix, joint: bool) -> Values:
+        size, coefficients = matrix.shape[0], self.coefficients
+        coefficients = coefficients if self.centre is None else np.vstack([coefficients, self.centre])
+        estimates, moments = (
+            np.empty((len(coefficients), size)),
+            np.empty((2, size, size) if joint else (2, size)),
+        )
+        with serial_blas():
+            for span in spans(size, size if joint else BLOCK_ROWS):
+                rows = matrix[span] - self.reference
+                estimates[:, span], spread = coefficients @ rows.T, rows @ self.moments
+                moments[:, span] = spread @ rows.T if joint else np.einsum("kij,ij->ki", spread, rows)
+        if self.centre is None:
+            return _values(estimates, moments)
+        return _values(estimates[:-1], moments)._replace(centre=estimates[-1])
+
     def _averaged(self, averages: Averages, number: int) -> tuple[np.ndarray, np.ndarray]:
         """One sample's averages of the mean, taken to the link scale, and their two covariances."""
         # An average of hazard ratios is not the hazard ratio of any group, so their logarithms are averaged.
@@ -149,11 +172,7 @@ class ModelFits:
     def _evaluate(
         self, averages: Averages, family: Family, beta: np.ndarray, background: np.ndarray, share: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        columns, basis = self.completions.sample.features.columns, self.basis
-
-        def coded(values: np.ndarray) -> np.ndarray:
-            return Features.like(basis.columns, Features(values, columns)).values
-
+        basis, coded = self.basis, self._coded
         if averages.shifts:
             rows = np.array([basis.rows(coded(values)) for values in averages.settings(background)])
             eta = (rows @ beta).T - self.reference @ beta
@@ -161,7 +180,8 @@ class ModelFits:
             gradient = np.einsum("iv,vij->vj", pulls, rows)
         else:
             settings = np.vstack(list(averages.settings(background[:1])))
-            own, others = split_rows(basis, averages.position, coded(settings), coded(background))
+            values = coded(background)
+            own, others = split_rows(basis, averages.position, coded(settings), values, basis.rows(values))
             eta = others @ (own * beta).T - self.reference @ beta
             pulls = family.mean_slope(eta) * share[:, None]
             gradient = own * (pulls.T @ others)
@@ -169,13 +189,14 @@ class ModelFits:
 
 
 def split_rows(
-    basis: Basis, position: int, settings: np.ndarray, background: np.ndarray
+    basis: Basis, position: int, settings: np.ndarray, background: np.ndarray, others: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """A and Z, such that A[v] * Z[i] is the basis row of background i with one column taken from setting v.
 
     Every function of the basis is a product over columns, so each setting and each row is evaluated once.
+    Z is written into `others`, which comes with the terms that lack the column.
     """
-    own, others = np.ones((len(settings), basis.size)), basis.rows(background)
+    own = np.ones((len(settings), basis.size))
     for block, span in zip(basis.blocks, basis.spans, strict=True):
         if position in block.columns:
             kept = np.arange(block.size) if block.kept is None else block.kept

@@ -129,6 +129,7 @@ class _Drawing:
         mean = np.interp(middles, axis.grid, curve)
         mean = stated.mean(mean) if self.scale == "link" else mean
         heights = np.clip(mean + fitted.mean_slope(fitted.link(mean)) * step, *mean_range(stated))
+        heights[np.abs(heights) < 1e-9 * np.abs(mean)] = 0  # A bin with no events, up to rounding.
         if self.scale == "link":
             inside = ~np.isin(heights, mean_range(stated))
             middles, heights = middles[inside], stated.link(heights[inside])

@@ -19,10 +19,8 @@ def pooled(values: Values, complete_df: float, scale: Scale, contrasts: np.ndarr
     imputer's draws already vary by its own smoothing bias, and counting both made intervals too wide.
     """
     square = np.outer if values.variance.ndim == 2 else np.multiply
-    deviations = values.estimates - values.estimates[0]
-    middle = values.estimates[0] + deviations.mean(axis=0) if values.centre is None else values.centre
-    estimate, slope = scale.forward(middle)
-    deviations, bias = deviations * slope, values.bias * slope
+    estimate, slope = scale.forward(values.middle)
+    deviations, bias = (values.estimates - values.estimates[0]) * slope, values.bias * slope
     variance, allowance = np.array([values.variance, values.allowance]) * square(slope, slope)
     if contrasts is not None:
         terms = np.abs(contrasts) @ np.sqrt(np.maximum((variance + allowance).diagonal(), 0))

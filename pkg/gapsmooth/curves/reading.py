@@ -12,6 +12,7 @@ from gapsmooth.data.detection import split_limits
 from gapsmooth.data.frames import as_labels, listing
 from gapsmooth.data.missing_codes import refuse_codes_among
 from gapsmooth.data.survival import Survival
+from gapsmooth.data.totals import refuse_totals
 from gapsmooth.errors import DataError
 from gapsmooth.estimands.design import Design
 from gapsmooth.multiple.choosing import choose_columns
@@ -33,6 +34,8 @@ def read_table(
     family: object, exposure: Hashable | None, rules: Rules, imputations: Imputations | None, imputes: bool,
 ) -> ReadTable:  # fmt: skip
     """Detection limits become gaps if the call `imputes`. Otherwise a column that has them is refused."""
+    if design is None and imputations is None:
+        refuse_totals(frame)
     frame, limits = split_limits(frame) if imputes else (frame, {})
     frame = _with_derived(frame, rules, imputations)
     response = Response.of(frame, y, family, exposure)

@@ -142,8 +142,8 @@ def regress(
     estimator = Estimator(fits, response.family, complete_df(fits), support, treatment.no_interval is None)
     facts = {"Learner": type(learner).__name__, **model_facts(fits), "Gaps": treatment.method}
     facts |= {"Design": repr(design)} if design else {}
-    notes = [*cautions, *table.notes, *treatment.notes, *_notes(sample, example)]
-    curve = Curve(estimator, observed.features, facts, notes, imputations, treatment.no_interval)
+    notes, cautions = [*table.notes, *_notes(sample, example)], [*cautions, *treatment.cautions]
+    curve = Curve(estimator, observed.features, facts, notes, cautions, imputations, treatment.no_interval)
     curve.origin = Origin("regress", treatment.completions, (learner, estimator))
     return curve
 

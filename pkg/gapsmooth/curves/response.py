@@ -77,7 +77,7 @@ class Response:
     def meaning(self) -> str:
         """What the curve's values are."""
         if isinstance(self.y, Survival):
-            return f"hazard of {self.y.event}, relative to the average row"
+            return f"hazard of {self.y.event_name}, relative to the average row"
         if self.exposure is not None:
             return f"{self.y} per unit of {self.exposure}"
         if self.yes is None:

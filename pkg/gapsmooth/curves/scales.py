@@ -48,13 +48,6 @@ def contrast_scale(name: str, fitted: Family, stated: Family) -> Scale:
     return Scale(partial(_log_mean, fitted), _exp)
 
 
-def contrast_name(name: str, stated: Family) -> str:
-    if name in RATIO_SCALES:
-        of_means = "risk ratio" if stated.name == "binomial" else "ratio"
-        return stated.ratio if name == "ratio" and stated.ratio else of_means
-    return "difference" if name == "response" or stated.is_linear else "difference on the link scale"
-
-
 def mean_range(stated: Family) -> tuple[float, float]:
     """The values that the outcome's mean can take."""
     return (0, 1) if stated.name == "binomial" else (-np.inf if stated.name == "gaussian" else 0, np.inf)

@@ -17,7 +17,7 @@ class Treatment:
 
     completions: Completions
     method: str
-    notes: Sequence[str] = ()
+    cautions: Sequence[str] = ()
     no_interval: str | None = None
 
 

@@ -111,6 +111,10 @@ class WeightFits:
 
         return self._gathered(evaluate, None if self.pilot is None else self.pilot.averaged(averages))
 
+    def adjusted(self, averages: Averages, typical: Features, more: np.ndarray | None = None) -> Values:
+        rows = typical.values if more is None else np.vstack([typical.values, more])
+        return self.at(replace(typical, values=rows), True)
+
     def with_pair(self, pair: tuple[int, int]) -> Fits:
         """A smoother with no model has no terms to add, but its pilot does."""
         if not self.learner.has_model:

@@ -67,5 +67,10 @@ class Survival:
         marker = 1 if self.event_value is None else self.event_value
         return np.array([*(value == marker for value in values), np.nan], dtype=float)[codes]
 
+    @property
+    def event_name(self) -> str:
+        value = f"{self.event_value:g}" if isinstance(self.event_value, float) else self.event_value
+        return str(self.event) if self.event_value is None else f"{self.event} = {value}"
+
     def __str__(self) -> str:
-        return f"{self.event} by {self.time}"
+        return f"{self.time} until {self.event_name}"

@@ -203,7 +203,7 @@ def _set_height(axis: Axes, panel: EffectPanel, limits: tuple[float, float], is_
     """Show the curve, and most of the band and the data: a few far points should not flatten it."""
     table = pd.concat(panel.tables.values())
     table = table[table["supported"]] if table["supported"].any() else table
-    share = 0.05 if panel.axis.levels is None else 0.0
+    share = 0.02 if panel.axis.levels is None else 0.0
     shown = [*table["estimate"], table["lower"].quantile(share), table["upper"].quantile(1 - share)]
     if panel.points is not None and len(panel.points.heights):
         shown += list(np.quantile(panel.points.heights, [0, 1] if panel.points.binned else [0.025, 0.975]))
