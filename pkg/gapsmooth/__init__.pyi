@@ -11,6 +11,7 @@ from .errors import GapsmoothWarning as GapsmoothWarning
 from .estimands.design import Design as Design
 from .estimands.estimate import Estimate as Estimate
 from .multiple.imputations import Imputations as Imputations
+from .multiple.imputer import Imputer as Imputer
 from .multiple.imputing import multiple_impute as multiple_impute
 from .multiple.pooling import pool as pool
 from .smoothers.additive.smoother import Additive as Additive

@@ -15,7 +15,7 @@ def imputations():
     data = pd.DataFrame(rng.normal(size=(200, 30))).rename(columns={0: "$a^$"})
     data["kind"] = pd.Categorical(rng.choice(["u", "$v^$"], 200))
     data.iloc[:9, 0], data.iloc[5:12, -1] = np.nan, np.nan
-    return gs.multiple_impute(data, m=8, n_iter=2)
+    return gs.multiple_impute(data, m=8, n_iter=2, method="forest")
 
 
 def test_it_is_a_sequence_of_independent_frames(imputations):

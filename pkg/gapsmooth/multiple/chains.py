@@ -1,62 +1,55 @@
-"""Chains of imputation sweeps, and the chain that redraws each column from its observed rows."""
+"""Chains of imputation sweeps, run until they have mixed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
+import pandas as pd
 
-from gapsmooth.data.columns import Column
-from gapsmooth.data.features import Features
-from gapsmooth.multiple.table import Table, Variable
+from gapsmooth.multiple.completing import Draws
+from gapsmooth.multiple.diagnostics import MIXED, split_r_hat
+from gapsmooth.multiple.table import Table
 from gapsmooth.runtime.progress import track
 from gapsmooth.runtime.threads import serial_blas, spans, thread_count, thread_map
 
 # Smaller tables spend their time in the interpreter, where threads only queue.
 THREADED_FROM_CELLS = 20_000
 CELLS_IN_FLIGHT = 4_000_000
-
-DonorRule = Callable[[Features, Variable, np.random.Generator, bool], np.ndarray]
+MOST_DOUBLINGS = 3
 
 
 class Chain(Protocol):
-    """`codes` is variables by rows; a sweep redraws every hole once."""
+    """`values` is rows by variables; a sweep redraws every hole once."""
 
-    codes: np.ndarray
+    values: np.ndarray
 
-    def sweep(self, last: bool) -> None: ...
+    def sweep(self, kept: bool) -> None: ...
 
-
-class DonorChain:
-    """Chained equations. `rule` gives, for each hole of a variable, the observed row to copy."""
-
-    def __init__(self, table: Table, rule: DonorRule, rng: np.random.Generator) -> None:
-        self._table, self._rule, self._rng = table, rule, rng
-        self.codes = table.random_start(rng)
-
-    def sweep(self, last: bool) -> None:
-        table, rng = self._table, self._rng
-        for target in table.incomplete:
-            variable, predictors = table.variables[target], table.predictors_of(target)
-            if len(variable.donors) == 1:
-                continue
-            features = table.features(self.codes, predictors)
-            if table.clusters is not None:
-                features = features.joined(Column("(cluster)"), _cluster_level(variable, table.clusters, rng))
-            if features.columns:
-                rows = self._rule(features, variable, rng, last)
-            else:
-                rows = rng.choice(rng.choice(variable.observed, len(variable.observed)), len(variable.holes))
-            self.codes[target, variable.holes] = variable.codes[rows]
+    def watched(self) -> Sequence[float]:
+        """Any figures, besides the means of the imputed values, that must settle."""
 
 
-def _cluster_level(variable: Variable, clusters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The mean code in the other half of each row's cluster. The row's own would leak into a plain mean."""
-    halves = 2 * clusters + rng.integers(2, size=len(clusters))
-    codes, groups = variable.codes[variable.observed], halves[variable.observed]
-    size = 2 * clusters.max() + 2
-    return (np.bincount(groups, codes - codes.mean(), size) / (np.bincount(groups, minlength=size) + 1))[
-        halves ^ 1
-    ]
+@dataclass(frozen=True)
+class Run:
+    """`means` and `spreads` of the imputed values are chains by sweeps by incomplete variables."""
+
+    draws: Draws
+    means: np.ndarray
+    spreads: np.ndarray
+    r_hat: np.ndarray
+    spacing: int
+
+    def traces(self, names: Sequence[object]) -> pd.DataFrame:
+        """One row for each sweep and column, with the imputation that the sweep leads to."""
+        chain, step, place = np.indices(self.means.shape).reshape(3, -1)
+        table = {"column": pd.Series(names, dtype=object).to_numpy()[place], "chain": chain}
+        table |= {
+            "imputation": step // self.spacing * len(self.means) + chain,
+            "sweep": step % self.spacing + 1,
+        }
+        return pd.DataFrame(table | {"mean": self.means.ravel(), "sd": self.spreads.ravel()})
 
 
 def threads_for(n_cells: int, n_jobs: int | None) -> int:
@@ -68,34 +61,64 @@ def threads_for(n_cells: int, n_jobs: int | None) -> int:
 def run_chains(
     table: Table,
     start: Callable[[np.random.Generator], Chain],
-    generators: list[np.random.Generator],
+    generators: Sequence[np.random.Generator],
     m: int,
-    n_iter: int,
+    spacing: int,
+    until_mixed: bool,
     n_jobs: int | None,
-) -> tuple[dict[int, np.ndarray], np.ndarray]:
-    """One chain for each generator. They give the m imputations in turn, `n_iter` sweeps apart.
+) -> Run:
+    """One chain for each generator. They give the m imputations in turn, `spacing` sweeps apart.
 
-    Returns the codes (imputations by holes) of each incomplete variable, and the mean and standard
-    deviation of the imputed values, as imputations by sweeps by incomplete variables by 2.
+    With `until_mixed` the chains and their spacing are doubled for as long as any R-hat is too high.
     """
-    incomplete = {j: table.variables[j] for j in table.incomplete}
-    waiting: dict[int, Chain] = {}
-
-    def advance(number: int) -> tuple[list[np.ndarray], np.ndarray]:
-        chain = waiting.pop(number, None) or start(generators[number])
-        trace = np.empty((n_iter, len(incomplete), 2))
-        for sweep in range(n_iter):
-            chain.sweep(last=sweep == n_iter - 1)
-            for place, (j, variable) in enumerate(incomplete.items()):
-                values = variable.donors[chain.codes[j, variable.holes]]
-                trace[sweep, place] = values.mean(), values.std()
-        if number + len(generators) < m:
-            waiting[number + len(generators)] = chain
-        codes = table.with_skips(chain.codes)
-        return [codes[j, variable.holes] for j, variable in incomplete.items()], trace
-
+    turns = -(-m // len(generators))
+    logs = [_Log(table, partial(start, rng)) for rng in generators]
     threads = threads_for(table.n_rows * len(table.variables), n_jobs)
-    turns = (thread_map(advance, range(m)[turn], threads) for turn in spans(m, len(generators)))
-    with serial_blas():
-        finals, traces = zip(*track((done for turn in turns for done in turn), m, "Imputing"), strict=True)
-    return {j: np.array([final[k] for final in finals]) for k, j in enumerate(incomplete)}, np.array(traces)
+    for doublings in range(MOST_DOUBLINGS + 1):
+        ends = [end for end in range(spacing, spacing * turns + 1, spacing) if end > len(logs[0].figures)]
+        tasks = [(end, logs[some]) for end in ends for some in spans(len(logs), threads)]
+        with serial_blas():
+            for end, some in track(tasks, len(tasks), "Imputing"):
+                last = not until_mixed and end == ends[-1]
+                list(thread_map(partial(_Log.advance, end=end, spacing=spacing, last=last), some, threads))
+        figures = np.array([log.figures for log in logs])
+        # The sweeps before the first imputation are the burn-in.
+        r_hat = split_r_hat(figures[:, min(spacing - 1, figures.shape[1] // 2) :])
+        n_variables = len(table.incomplete)
+        if not until_mixed or doublings == MOST_DOUBLINGS or not (r_hat[n_variables:] > MIXED).any():
+            break
+        spacing *= 2
+    kept = [log.states[spacing * (turn + 1)] for turn in range(turns) for log in logs][:m]
+    draws = {j: np.array([state[place] for state in kept]) for place, j in enumerate(table.incomplete)}
+    own = slice(n_variables, 2 * n_variables)
+    return Run(draws, figures[:, :, own], figures[:, :, :n_variables], r_hat[own], spacing)
+
+
+class _Log:
+    """A chain's holes at the sweeps that may be kept, and for every sweep: their spreads, their means, and
+    what else the chain watches."""
+
+    def __init__(self, table: Table, start: Callable[[], Chain]) -> None:
+        self._table, self._start = table, start
+        self._chain: Chain | None = None
+        self.figures: list[list[float]] = []
+        self.states: dict[int, list[np.ndarray]] = {}
+
+    def advance(self, end: int, spacing: int, last: bool) -> None:
+        chain, table = self._chain or self._start(), self._table
+        while len(self.figures) < end:
+            chain.sweep(kept=(len(self.figures) + 1) % spacing == 0)
+            state = [chain.values[table.variables[j].holes, j] for j in table.incomplete]
+            means, spreads = zip(*map(_moments, state), strict=True)
+            self.figures.append([*spreads, *means, *chain.watched()])
+        self.states = {sweep: own for sweep, own in self.states.items() if sweep % spacing == 0} | {
+            end: state
+        }
+        self._chain = None if last else chain
+
+
+def _moments(values: np.ndarray) -> tuple[float, float]:
+    values = values[~np.isnan(values)]
+    count = max(len(values), 1)
+    deviations = values - (mean := values.sum() / count)
+    return mean, np.sqrt(deviations @ deviations / count)

@@ -1,14 +1,13 @@
-"""The columns of an imputation model, and the completing of those that only copy one of them."""
+"""The columns of an imputation model."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable
 
 import pandas as pd
 
 from gapsmooth.data.missing_codes import refuse_codes_among
-from gapsmooth.data.roles import Roles, assign_roles, fill_copy
+from gapsmooth.data.roles import Roles, assign_roles
 from gapsmooth.data.totals import refuse_totals
 from gapsmooth.estimands.design import Design
-from gapsmooth.multiple.imputations import Cells
 
 
 def choose_columns(
@@ -32,12 +31,3 @@ def choose_columns(
         if not column.is_categorical and label not in keep
     )
     return roles
-
-
-def with_copies(cells: Mapping[Hashable, Cells], frame: pd.DataFrame, roles: Roles) -> dict[Hashable, Cells]:
-    """The imputed cells, and those of each copy, which follow its source's."""
-    return dict(cells) | {
-        copy: Cells(cells[source].rows, fill_copy(frame[copy], frame[source], cells[source].values))
-        for copy, source in roles.copies.items()
-        if source in cells
-    }

@@ -36,7 +36,7 @@ def forest_donors(predictors: Features, target: Variable, rng: np.random.Generat
 
 def _split_targets(target: Variable, codes: np.ndarray) -> np.ndarray:
     """Functions of the target whose means describe its whole distribution, not just its centre."""
-    counts = np.bincount(codes, minlength=len(target.donors))
+    counts = np.bincount(codes, minlength=len(target.support))
     if len(counts) == 2:
         return codes.astype(float)
     if target.column.kind == "unordered":

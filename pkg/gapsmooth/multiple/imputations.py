@@ -19,6 +19,7 @@ from gapsmooth.estimands.origin import Origin
 from gapsmooth.estimands.routes import Route
 from gapsmooth.estimands.source import Source
 from gapsmooth.multiple.analyses import CompletedTables, pooled_fits
+from gapsmooth.multiple.diagnostics import Diagnostics
 from gapsmooth.multiple.pooling import PooledEstimate
 
 if TYPE_CHECKING:
@@ -56,6 +57,8 @@ class Imputations(Source, Sequence[pd.DataFrame]):
         The filter of each question that has one. An analysis counts the rows that were asked.
     tied
         The columns whose imputed values keep an exact relation with others'.
+    diagnostics
+        R-hat, the rows that extrapolate, and what the imputer found and warned of.
     """
 
     def __init__(
@@ -70,11 +73,13 @@ class Imputations(Source, Sequence[pd.DataFrame]):
         *,
         eligible: Mapping[Hashable, Any] | None = None,
         tied: Iterable[Hashable] = (),
+        diagnostics: Diagnostics | None = None,
     ) -> None:
         frame, self.design = frame_and_design(data)
         self.data, self.cells, self.m = frame.copy(), dict(cells), m
         self.method, self.outcome, self.traces, self.left_out = method, outcome, traces, dict(left_out or {})
         self.eligible, self.tied = dict(eligible or {}), set(tied)
+        self.diagnostics = diagnostics or Diagnostics()
 
     @classmethod
     def from_completed(cls, data: Any, completed: Iterable[Any], method: str = "supplied") -> Self:
@@ -201,7 +206,10 @@ class Imputations(Source, Sequence[pd.DataFrame]):
         return pd.concat(list(self), keys=range(self.m), names=["imputation"])
 
     def summary(self) -> pd.DataFrame:
-        """For each imputed column: its count of imputed cells, and observed and imputed means."""
+        """For each imputed column: its count of imputed cells, observed and imputed means, and diagnostics.
+
+        Chains have mixed if `r_hat` is at most 1.1. `n_extrapolated` counts the cells of `extrapolated()`.
+        """
         rows = []
         for label, cells in self.cells.items():
             column, observed = read_column(self.data[label])
@@ -210,7 +218,23 @@ class Imputations(Source, Sequence[pd.DataFrame]):
             rows.append([column.kind, len(cells.rows), *(means if numeric else [pd.NA, pd.NA])])
         names = ["kind", "n_imputed", "observed_mean", "imputed_mean"]
         table = pd.DataFrame(rows, pd.Index(list(self.cells), tupleize_cols=False), names)
+        flagged = self.diagnostics.extrapolated
+        table["r_hat"] = pd.array([self.diagnostics.r_hat.get(k) for k in self.cells], "Float64").round(2)
+        table["n_extrapolated"] = pd.array(
+            [len(flagged[k]) if k in flagged else None for k in self.cells], "Int64"
+        )
         return table.astype(dict.fromkeys(names[2:], "Float64"))
+
+    def extrapolated(self) -> pd.DataFrame:
+        """True for each imputed cell that rests on the model alone, by row and imputed column.
+
+        Such a row lies, in some other column, beyond all the rows in which this one was observed; or its
+        imputed values lie beyond the observed ones.
+        """
+        flags = np.zeros((len(self.data), len(self.cells)), dtype=bool)
+        for place, label in enumerate(self.cells):
+            flags[self.diagnostics.extrapolated.get(label, []), place] = True
+        return pd.DataFrame(flags, self.data.index, pd.Index(list(self.cells), tupleize_cols=False))
 
     def plot(self, columns: Any = None) -> "Figure":
         """The distribution of each column's imputed values against that of its observed ones."""
@@ -247,6 +271,7 @@ class Imputations(Source, Sequence[pd.DataFrame]):
         outcome = "" if self.outcome is None else f", outcome {self.outcome!r}"
         lines = [f"{self.m} imputations of {len(self.data):,} rows (method {self.method!r}{outcome})"]
         lines.append(self.summary().to_string(na_rep="") if self.cells else "No cell was imputed.")
+        lines += [*self.diagnostics.notes, *(f"Caution: {text}" for text in self.diagnostics.cautions)]
         return "\n".join(lines + [f"Left as it is: {k!r} ({why})" for k, why in self.left_out.items()])
 
 

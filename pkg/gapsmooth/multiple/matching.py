@@ -23,7 +23,7 @@ def matched_donors(
     """
     columns = zip(predictors.columns, predictors.values.T.copy(), strict=True)
     matrix = np.vstack([_coded(column.kind, values).T for column, values in columns]).T
-    known, response = matrix[target.observed], _coded(target.column.kind, target.donors[target.codes])
+    known, response = matrix[target.observed], _coded(target.column.kind, target.support.values[target.codes])
     centre, response = known.mean(axis=0), response[target.observed]
     known, response = known - centre, response - response.mean(axis=0)
     factor = linalg.cholesky(known.T @ known + RIDGE * len(known) * np.eye(known.shape[1]))

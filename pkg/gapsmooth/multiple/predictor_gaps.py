@@ -8,8 +8,10 @@ import pandas as pd
 from gapsmooth.data.columns import Column
 from gapsmooth.data.features import Features
 from gapsmooth.multiple.chains import run_chains
-from gapsmooth.multiple.imputing import burnt_in
+from gapsmooth.multiple.sampler.outcomes import Analysis
+from gapsmooth.multiple.sampler.tuning import ROUND, Tuner
 from gapsmooth.multiple.table import Table, Variable
+from gapsmooth.runtime.threads import serial_blas
 
 
 def draw_predictor_gaps(
@@ -21,25 +23,27 @@ def draw_predictor_gaps(
     rng: np.random.Generator,
     clusters: np.ndarray | None = None,
     n_jobs: int | None = None,
+    responded: np.ndarray | None = None,
 ) -> list[np.ndarray]:
     """m copies of `features.values`, with the gaps of the columns at `targets` drawn.
 
-    A gap is drawn given the other predictors, whether the item was answered, and the answer if there is
-    one (`answers` is NaN elsewhere). Response to the item may therefore depend on the unreported value.
+    A gap is drawn given the other predictors, whether the row `responded` to the item, and the answer if
+    there is one (`answers` is NaN elsewhere). Response may therefore depend on the unreported value.
     """
-    answered = ~np.isnan(answers)
-    variables = [
-        Variable.of(column, values, None if j in targets else ~np.isnan(values))
-        for j, (column, values) in enumerate(zip(features.columns, features.values.T, strict=True))
-    ]
-    variables += [Variable.of(Column("(answered)"), answered * 1.0), Variable.of(item, answers, answered)]
-    table = Table(tuple(variables), {}, clusters)
-    trunk = burnt_in(table, item.name, (), rng)
-    finals, _ = run_chains(table, trunk.fork, rng.spawn(min(m, 4)), m, 3, n_jobs)
+    responded = ~np.isnan(answers) if responded is None else responded
+    columns = enumerate(zip(features.columns, features.values.T, strict=True))
+    variables = [Variable.of(column, values, drawn=j in targets) for j, (column, values) in columns]
+    variables += [Variable.of(item, answers), Variable.of(Column("(responded)"), 1.0 * responded)]
+    table = Table(tuple(variables), clusters=clusters, n_offered=1)
     copies = [features.values.copy() for _ in range(m)]
-    for j, codes in finals.items():
-        for copy, own in zip(copies, codes, strict=True):
-            copy[variables[j].holes, j] = variables[j].donors[own]
+    if not table.incomplete:
+        return copies
+    with serial_blas():
+        chain = Tuner(table, Analysis(len(features.columns)), rng).chain
+    run = run_chains(table, chain.fork, rng.spawn(2), m, ROUND, False, n_jobs)
+    for j, draws in run.draws.items():
+        for copy, own in zip(copies, draws, strict=True):
+            copy[variables[j].holes, j] = own
     return copies
 
 
@@ -52,6 +56,10 @@ def draws_without_outcome(
     seed: int,
 ) -> np.ndarray:
     """The covariates of `rows` (which may repeat), with each gap drawn given the other covariates alone."""
-    table = Table.from_frame(frame, [*x, y], {})
-    chain = burnt_in(table, y, pairs, np.random.default_rng(seed))
-    return table.features(chain.fill_without_outcome(rows, 4), range(len(x))).values
+    features, rng = Features.from_frame(frame, [*x, y]), np.random.default_rng(seed)
+    columns = enumerate(zip(features.columns, features.values.T, strict=True))
+    table = Table(tuple(Variable.of(column, values, drawn=j < len(x)) for j, (column, values) in columns))
+    analysis = Analysis(len(x), pairs=[tuple(map(table.position, pair)) for pair in pairs])
+    with serial_blas():
+        tuner = Tuner(table, analysis, rng)
+        return next(tuner.redraw(table.take(rows), 1, ROUND, rng, frozenset([len(x)])))[:, :-1]

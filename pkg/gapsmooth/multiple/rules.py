@@ -67,8 +67,9 @@ class Rules:
         """The columns that the rules tie together. Those that only name groups are not among them."""
         limits = [end for pair in self.bounds.values() for end in pair if names_a_column(end)]
         parts = [part for listed in self.sums.values() for part in listed]
+        filters = [gate for gate in self.eligible.values() if not callable(gate)]
         ruled = [*self.bounds, *self.sums, *self.derived, *self.within, *self.eligible]
-        return list(dict.fromkeys([*ruled, *limits, *parts, *self.eligible.values()]))
+        return list(dict.fromkeys([*ruled, *limits, *parts, *filters]))
 
 
 def names_a_column(bound: Bound) -> bool:

@@ -1,169 +1,204 @@
-"""An incomplete table as the imputers see it: every cell is the rank of an observed value."""
+"""An incomplete table as the imputers see it: numbers, the cells to draw, and what those must obey."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from gapsmooth.data.columns import Column, read_column
+from gapsmooth.data.columns import Column
 from gapsmooth.data.features import Features
-from gapsmooth.data.frames import get_column, listing, refuse_rows
-from gapsmooth.data.limits import check_limit
-from gapsmooth.data.missing_codes import refuse_undeclared_codes
+from gapsmooth.data.frames import listing
 from gapsmooth.errors import DataError
-from gapsmooth.estimands.design import Design
+from gapsmooth.multiple.relations import Relation
+from gapsmooth.multiple.support import Support
 
 FEWEST_OBSERVED = 5
+NO_ROWS = np.empty(0, dtype=np.intp)
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """Each row's lowest and highest value, and the variables that it may not fall under or rise over.
+
+    `censored` marks the gaps that are gaps because of where their value lies, as under a detection limit.
+    """
+
+    low: np.ndarray
+    high: np.ndarray
+    censored: np.ndarray
+    floors: tuple[int, ...] = ()
+    ceilings: tuple[int, ...] = ()
+
+    def at(self, values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        low, high = self.low[rows], self.high[rows]
+        # While the other variable is itself a draw, the fixed bounds prevail.
+        for j in self.floors:
+            low = np.minimum(np.fmax(low, values[rows, j]), high)
+        for j in self.ceilings:
+            high = np.maximum(np.fmin(high, values[rows, j]), low)
+        return low, high
 
 
 @dataclass(frozen=True)
 class Variable:
-    """One column. A cell's code is its position in `donors`, the sorted distinct observed values.
+    """One column.
 
-    `codes` holds the code of the median wherever nothing was observed, and `donor_rows` a row that has
-    each donor. `holes` are the rows to impute. `asked` is None unless a filter question skips some rows.
+    Attributes
+    ----------
+    values
+        What was observed or follows from the rules; NaN elsewhere, and wherever the question was not asked.
+    observed, holes, deduced
+        The rows to learn from, those to draw, and the gaps whose value follows from the rules.
+    units
+        If rows share one value, as those of a household do, the number of each row's group.
+    follows
+        Whether the holes are computed from an exact relation, with no model.
     """
 
     column: Column
-    donors: np.ndarray
-    donor_rows: np.ndarray
-    codes: np.ndarray
+    support: Support
+    values: np.ndarray
     observed: np.ndarray
     holes: np.ndarray
-    asked: np.ndarray | None = None
+    deduced: np.ndarray = field(default_factory=lambda: NO_ROWS)
+    bounds: Bounds | None = None
+    units: np.ndarray | None = None
+    follows: bool = False
 
     @classmethod
-    def of(cls, column: Column, values: np.ndarray, asked: np.ndarray | None = None) -> Self:
+    def of(cls, column: Column, values: np.ndarray, drawn: bool = False) -> Self:
+        """A column with no rules. Unless its gaps are `drawn`, they serve as a level of their own."""
         gaps = np.isnan(values)
-        observed = np.flatnonzero(~gaps if asked is None else ~gaps & asked)
-        holes = np.flatnonzero(gaps if asked is None else gaps & asked)
-        if len(observed) < (FEWEST_OBSERVED if len(holes) else 1):
+        holes = np.flatnonzero(gaps) if drawn else NO_ROWS
+        return cls(column, Support.of(values), values, np.flatnonzero(~gaps), holes)
+
+    @property
+    def name(self) -> Hashable:
+        return self.column.name
+
+    @cached_property
+    def gaps(self) -> np.ndarray:
+        """The rows to fill."""
+        return np.union1d(self.holes, self.deduced)
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """The rank of each row's value among the distinct ones. It has no meaning at a gap."""
+        return self.support.nearest(self.values)
+
+    @property
+    def is_censored(self) -> bool:
+        return self.bounds is not None and bool(self.bounds.censored.any())
+
+    def check_enough(self) -> None:
+        count = len(self.observed if self.units is None else np.unique(self.units[self.observed]))
+        if count < FEWEST_OBSERVED:
             raise DataError(
-                f"Column {column.name!r} has {len(observed)} observed value(s); imputing it needs at least "
+                f"Column {self.name!r} has {count} observed value(s); imputing it needs at least "
                 f"{FEWEST_OBSERVED}. Leave it out."
             )
-        donors, first, ranks = np.unique(values[observed], return_index=True, return_inverse=True)
-        codes = np.full(len(values), np.median(ranks), dtype=np.int32)
-        codes[observed] = ranks
-        return cls(column, donors, observed[first], codes, observed, holes, asked)
 
 
 @dataclass(frozen=True)
 class Table:
-    """The variables, and `filters`, which maps the position of a follow-up question to that of its filter."""
+    """The variables, and how they are tied. A state of the table is a matrix of rows by variables.
+
+    Attributes
+    ----------
+    filters
+        The position of each follow-up question's filter.
+    barred
+        For a variable, those that must not feed its imputation.
+    tied
+        Sets of variables that determine one of their number, besides the `relations`.
+    clusters, weights
+        The number of each row's cluster, and its design weight, which is positive.
+    n_offered
+        How many variables, at the end, describe the design.
+    """
 
     variables: tuple[Variable, ...]
     filters: dict[int, int] = field(default_factory=dict)
+    barred: dict[int, set[int]] = field(default_factory=dict)
+    relations: Sequence[Relation] = ()
+    tied: Sequence[Sequence[int]] = ()
     clusters: np.ndarray | None = None
-    barred: Mapping[Hashable, Mapping[Hashable, str]] = field(default_factory=dict)
-
-    @classmethod
-    def from_frame(
-        cls, frame: pd.DataFrame, labels: Sequence[Hashable], eligible: Mapping[Hashable, Hashable]
-    ) -> Self:
-        if not labels:
-            raise DataError("There is no column to impute from. Name some with columns=.")
-        labels = list(dict.fromkeys([*labels, *eligible, *eligible.values()]))
-        check_limit("predictors", len(labels), "The imputation model", "Name the columns to use.")
-        variables = []
-        for label in labels:
-            series = get_column(frame, label)
-            column, values = (
-                (Column(label), _answers(series)) if label in eligible.values() else read_column(series)
-            )
-            asked = _asked(frame, label, eligible)
-            if not column.is_categorical:
-                refuse_undeclared_codes(series, values if asked is None else values[asked])
-            variables.append(Variable.of(column, values, asked))
-        return cls(tuple(variables), {labels.index(k): labels.index(v) for k, v in eligible.items()})
-
-    def under(self, design: Design) -> Self:
-        """With the design's log weights and strata as predictors, and its clusters."""
-        weights = np.maximum(design.weights, design.weights[design.weights > 0].min())
-        offered = [Variable.of(Column("(weights)"), np.log(weights / weights.max()).round(9))]
-        if design.strata_codes is not None:
-            levels = tuple(range(design.strata_codes.max() + 1))
-            offered.append(Variable.of(Column("(strata)", "unordered", levels), design.strata_codes * 1.0))
-        clusters = design.psu_codes
-        return replace(
-            self,
-            variables=(*self.variables, *(variable for variable in offered if len(variable.donors) > 1)),
-            clusters=clusters if clusters is not None and clusters.max() + 1 < len(clusters) else None,
-        )
+    weights: np.ndarray | None = None
+    n_offered: int = 0
 
     @property
     def n_rows(self) -> int:
-        return len(self.variables[0].codes)
+        return len(self.variables[0].values)
 
-    @property
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return tuple(variable.column for variable in self.variables)
+
+    @cached_property
     def incomplete(self) -> list[int]:
-        """Positions of the variables with holes, the one with fewest first."""
-        counts = [len(variable.holes) for variable in self.variables]
-        return [j for j in sorted(range(len(counts)), key=counts.__getitem__) if counts[j]]
+        """Positions of the variables to draw: the one with fewest holes first, but filters before all."""
+        drawn = [
+            j for j, variable in enumerate(self.variables) if len(variable.holes) and not variable.follows
+        ]
+        return sorted(drawn, key=lambda j: (len(self.gates(j)), len(self.variables[j].holes)))
 
     def position(self, label: Hashable) -> int:
-        names = [variable.column.name for variable in self.variables]
+        names = [variable.name for variable in self.variables]
         if label not in names:
             raise DataError(
                 f"Column {label!r} is not in the imputation model, which has {listing(names, 12)}."
             )
         return names.index(label)
 
+    def gates(self, question: int) -> list[int]:
+        """The filters on the way to a question, the nearest first."""
+        return (
+            [self.filters[question], *self.gates(self.filters[question])] if question in self.filters else []
+        )
+
     def predictors_of(self, target: int) -> list[int]:
-        """The other variables that vary. A follow-up question does not predict its own filter."""
-        barred = self.barred.get(self.variables[target].column.name, ())
+        """The other variables that vary. A question and its filters do not predict each other."""
+        barred = {target, *self.barred.get(target, ()), *self.gates(target)}
+        barred |= {question for question in self.filters if target in self.gates(question)}
         return [
             j
             for j, variable in enumerate(self.variables)
-            if j != target and len(variable.donors) > 1 and self.filters.get(j) != target
-            if variable.column.name not in barred
+            if j not in barred and len(variable.support) > 1 and not variable.follows
         ]
 
+    def known(self) -> np.ndarray:
+        """The state in which every hole is NaN."""
+        return np.array([variable.values for variable in self.variables]).T
+
     def random_start(self, rng: np.random.Generator) -> np.ndarray:
-        """Variables by rows of codes, each hole filled from a random observed row."""
-        codes = np.array([variable.codes for variable in self.variables])
-        for row, variable in zip(codes, self.variables, strict=True):
-            row[variable.holes] = row[rng.choice(variable.observed, len(variable.holes))]
-        return codes
+        """A state in which each hole holds a random observed value, moved within its bounds."""
+        values = self.known()
+        for j in self.incomplete:
+            variable, support = self.variables[j], self.variables[j].support
+            drawn = rng.choice(support.values, self.n_rows, p=support.counts / support.counts.sum())
+            drawn = drawn[variable.holes if variable.units is None else variable.units[variable.holes]]
+            if variable.bounds is not None:
+                drawn = np.clip(drawn, *variable.bounds.at(values, variable.holes))
+            values[variable.holes, j] = drawn
+        return values
 
-    def features(self, codes: np.ndarray, positions: Sequence[int]) -> Features:
-        encoded = [(self.variables[j].column, self.variables[j].donors[codes[j]]) for j in positions]
-        return Features.from_columns(encoded, codes.shape[1])
+    def features(self, values: np.ndarray, positions: Sequence[int]) -> Features:
+        return Features(values, self.columns).select(positions)
 
-    def with_skips(self, codes: np.ndarray) -> np.ndarray:
-        """Filters made to agree with follow-ups: an answer implies yes, and an imputed no leaves -1."""
-        codes = codes.copy()
-        for follow_up, position in self.filters.items():
-            gate = self.variables[position]
-            answered = np.intersect1d(gate.holes, self.variables[follow_up].observed)
-            codes[position, answered] = len(gate.donors) - 1
-        # One pass for each link, so that a skip reaches the end of a chain of filters.
-        for follow_up, position in list(self.filters.items()) * len(self.filters):
-            holes = self.variables[follow_up].holes
-            answers = codes[position, holes]
-            codes[follow_up, holes[(answers < 0) | (self.variables[position].donors[answers] == 0)]] = -1
-        return codes
+    def skip(self, values: np.ndarray, questions: Collection[int] | None = None) -> None:
+        """Blank, in place, the holes of these questions, or of all, whose filter was drawn as no."""
+        gated = [j for j in self.filters if questions is None or j in questions]
+        for question in sorted(gated, key=lambda j: len(self.gates(j))):
+            holes = self.variables[question].holes
+            values[holes[values[holes, self.filters[question]] != 1], question] = np.nan
 
+    def take(self, rows: np.ndarray) -> Self:
+        """These rows, which may repeat, each on its own: with no bounds, and sharing no value."""
 
-def _answers(series: pd.Series) -> np.ndarray:
-    faulty = ~(series.isin([0, 1]) | series.isna()).to_numpy()
-    remedy = (
-        "A filter holds True or 1 for rows that were asked; make one by comparing, as in answer == 'yes'."
-    )
-    refuse_rows(series, faulty, "is not true or false", remedy)
-    return series.astype(object).to_numpy(dtype=float, na_value=np.nan)
+        def taken(variable: Variable) -> Variable:
+            holes = np.flatnonzero(np.isin(rows, variable.holes))
+            return Variable(variable.column, variable.support, variable.values[rows], NO_ROWS, holes)
 
-
-def _asked(frame: pd.DataFrame, label: Hashable, eligible: Mapping[Hashable, Hashable]) -> np.ndarray | None:
-    """The rows that no filter on the way to this question rules out."""
-    passed, asked = [label], None
-    while passed[-1] in eligible:
-        gate = eligible[passed[-1]]
-        if gate in passed:
-            raise DataError(f"eligible makes column {gate!r} its own filter. Name another column.")
-        passed.append(gate)
-        open_rows = _answers(get_column(frame, gate)) != 0
-        asked = open_rows if asked is None else asked & open_rows
-    return asked
+        return replace(self, variables=tuple(map(taken, self.variables)), clusters=None)

@@ -1,0 +1,193 @@
+"""Pools of rows that lend each other their residuals: rows with a like trend, or leaf mates in trees."""
+
+import numpy as np
+
+from gapsmooth.data.columns import Column
+from gapsmooth.data.features import Features
+from gapsmooth.runtime.compiling import compiled
+from gapsmooth.smoothers.forest.trees import Grove, HeldOut, grow_trees
+
+# A cell's draw has the same law with any number of trees. More only make different cells' draws less alike.
+TREES, TRIAL_TREES = 3, 8
+MOST_GROWN_ROWS = 10_000
+# Held-out leaf mates must foretell the residuals by this many standard errors, or no trees are grown.
+SIGNIFICANT = 3.0
+WAVES = 3
+
+
+class Pools:
+    """Divides the donors afresh at every sweep, and gives each a weight from the Bayesian bootstrap.
+
+    Only the `observed` rows shape the trees, since an imputed row would pull its leaf towards its last value.
+    `weight` says how many gaps each row stands for.
+    """
+
+    def __init__(self, columns: tuple[Column, ...], predictors: list[int], observed: np.ndarray) -> None:
+        self._columns = (*(columns[j] for j in predictors), Column("(trend)"))
+        self._predictors, self._observed, self.weight = predictors, observed, np.ones(len(observed))
+        self.leaf: int | None = None
+        self.gain = 0.0
+        self._groves: list[Grove] = []
+
+    def tune(
+        self,
+        values: np.ndarray,
+        rows: np.ndarray,
+        trend: np.ndarray,
+        targets: np.ndarray,
+        rng: np.random.Generator,
+    ) -> None:
+        """Choose the size of leaf whose held-out rows best foretell the `targets`, if any does."""
+        self._cut(rows, trend)
+        places = self._growing(rows, rng)
+        if len(places) < 20 or not self._predictors:
+            return
+        features, classes = (
+            self._features(values, rows[places], trend),
+            self._cuts.searchsorted(trend[rows[places]]),
+        )
+        targets = targets[places]
+        sums = np.column_stack([np.bincount(classes, own) for own in targets.T])
+        targets = targets - sums[classes] / np.bincount(classes)[classes, None]
+        leaf = round(np.sqrt(len(places)) / 2)
+        best = _foresight(features, targets, leaf, rng)
+        if best < SIGNIFICANT:
+            return
+        for factor in (1 / 3, 3):
+            start = leaf
+            while (trial := max(round(leaf * factor), 2)) != leaf and trial < len(places) / 4:
+                if (score := _foresight(features, targets, trial, rng)) <= best:
+                    break
+                leaf, best = trial, score
+            if leaf != start:
+                break
+        self.leaf, self.gain = leaf, best**2
+
+    def update(
+        self,
+        values: np.ndarray,
+        rows: np.ndarray,
+        trend: np.ndarray,
+        targets: np.ndarray | None,
+        rng: np.random.Generator,
+    ) -> None:
+        """`rows` are the donors. Trees need their `targets`."""
+        places = self._growing(rows, rng) if self.leaf else rows[:0]
+        self._groves = []
+        if self.leaf and targets is not None and len(places) > self.leaf:
+            features = self._features(values, rows[places], trend)
+            self._groves = _grown(features, targets[places], self.leaf, TREES, rng)
+        else:
+            self._cut(rows, trend)
+        self.labels = self._labels(values, rows, trend)
+        self._mass = self.weight[rows] * rng.standard_exponential(len(rows))
+
+    def pick(
+        self, values: np.ndarray, rows: np.ndarray, trend: np.ndarray, count: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`count` donors for each row, as places among the donors, and the pool that each came from."""
+        donors, pools = np.empty((2, len(rows), count), dtype=np.intp)
+        wanted, size = self._labels(values, rows, trend), self.labels.size
+        starts = np.zeros(max(self.labels.max(), wanted.max()) + 3, dtype=np.intp)
+        work = starts, np.empty(size, dtype=np.intp), np.zeros(size + 1)
+        _pick(self.labels, self._mass, wanted, rng.random(donors.shape), *work, donors, pools)
+        return donors, pools
+
+    def _cut(self, rows: np.ndarray, trend: np.ndarray) -> None:
+        """Classes of equal weight, which grow in number and in size with the effective count of donors."""
+        weight = self.weight[rows]
+        count = max(int(np.cbrt(weight.sum() ** 2 / (weight @ weight)) / 1.5), 1)
+        order = np.argsort(trend[rows])
+        mass = np.cumsum(weight[order])
+        cuts = np.unique(trend[rows[order[mass.searchsorted(np.arange(1, count) * mass[-1] / count)]]])
+        self._cuts = cuts[cuts < trend[rows[order[-1]]]]
+
+    def _growing(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        places = np.flatnonzero(self._observed[rows])
+        return (
+            places if len(places) <= MOST_GROWN_ROWS else rng.choice(places, MOST_GROWN_ROWS, replace=False)
+        )
+
+    def _features(self, values: np.ndarray, rows: np.ndarray, trend: np.ndarray) -> Features:
+        block = np.empty((len(rows), len(self._columns)))
+        block[:, :-1], block[:, -1] = values[rows][:, self._predictors], trend[rows]
+        return Features(block, self._columns)
+
+    def _labels(self, values: np.ndarray, rows: np.ndarray, trend: np.ndarray) -> np.ndarray:
+        """Trees by rows: the number of each row's pool."""
+        if not self._groves:
+            return self._cuts.searchsorted(trend[rows])[None]
+        queries = self._features(values, rows, trend).values
+        firsts = np.cumsum([0, *(len(grove.starts) - 1 for grove in self._groves)])
+        leaves = [
+            grove.leaves(queries, False, None) + first
+            for grove, first in zip(self._groves, firsts, strict=False)
+        ]
+        return np.vstack(leaves).astype(np.intp)
+
+
+def waves(ranks: np.ndarray) -> np.ndarray:
+    """Functions of ranks from 0 to 1 whose means describe a whole distribution, not just its centre."""
+    frequencies = np.arange(1, WAVES + 1)
+    return np.cos(np.pi * ranks[:, None] * frequencies) / np.sqrt(frequencies)
+
+
+def _grown(
+    features: Features, targets: np.ndarray, leaf: int, count: int, rng: np.random.Generator
+) -> list[Grove]:
+    tried = max(len(features.columns) // 2, min(len(features.columns), 12))
+    weight = np.ones(len(features))
+    return grow_trees(
+        features,
+        targets,
+        weight,
+        n_trees=count,
+        min_leaf=leaf,
+        max_features=tried,
+        random_state=rng,
+        n_jobs=1,
+    )
+
+
+def _foresight(features: Features, targets: np.ndarray, leaf: int, rng: np.random.Generator) -> float:
+    """How many standard errors above 0 the covariance of the targets and their held-out predictions lies."""
+    rows, sums, counts = np.arange(len(targets)), np.zeros(targets.shape), np.zeros(len(targets))
+    for grove in _grown(features, targets, leaf, TRIAL_TREES, rng):
+        means = np.add.reduceat(targets[grove.members], grove.starts[:-1]) / np.diff(grove.starts)[:, None]
+        for leaves in grove.leaves(features.values, False, HeldOut(rows, rows)):
+            sums += means[leaves] * (leaves >= 0)[:, None]
+            counts += leaves >= 0
+    products = (targets * sums).sum(axis=1) / np.maximum(counts, 1)
+    # Two leaf mates foretell each other, so every product counts twice.
+    return float(products.sum() / np.sqrt(2 * products @ products + 1e-300))
+
+
+@compiled
+def _pick(
+    labels: np.ndarray, mass: np.ndarray, wanted: np.ndarray, uniform: np.ndarray, starts: np.ndarray,
+    members: np.ndarray, total: np.ndarray, donors: np.ndarray, pools: np.ndarray,
+) -> None:  # fmt: skip
+    """Sort the donors by pool. Then each uniform chooses a tree, and a donor by mass in the row's leaf."""
+    n_trees, n_donors = labels.shape
+    for tree in range(n_trees):
+        for donor in range(n_donors):
+            starts[labels[tree, donor] + 2] += 1
+    for pool in range(2, len(starts)):
+        starts[pool] += starts[pool - 1]
+    for tree in range(n_trees):
+        for donor in range(n_donors):
+            members[starts[labels[tree, donor] + 1]] = donor
+            starts[labels[tree, donor] + 1] += 1
+    for place in range(len(members)):
+        total[place + 1] = total[place] + mass[members[place]]
+    for row in range(donors.shape[0]):
+        for k in range(donors.shape[1]):
+            tree = int(uniform[row, k] * n_trees)
+            pool = wanted[tree, row]
+            low, size = starts[pool], starts[pool + 1] - starts[pool]
+            level = total[low] + (uniform[row, k] * n_trees - tree) * (total[low + size] - total[low])
+            while size > 1:
+                half = size >> 1
+                low += half * (total[low + half] <= level)
+                size -= half
+            donors[row, k], pools[row, k] = members[min(low, len(members) - 1)], pool

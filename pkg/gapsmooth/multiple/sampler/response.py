@@ -1,0 +1,31 @@
+"""Weights that make the observed rows stand for the gaps, so that a mean survives a wrong trend."""
+
+import numpy as np
+
+from gapsmooth.models.families import as_family
+from gapsmooth.models.outcome import Outcome
+from gapsmooth.multiple.sampler.trend import Setting
+from gapsmooth.multiple.table import Variable
+
+# Weights are flattened until they are worth this many donors, or three quarters of them. The bootstrap of a
+# mean that rests on fewer understates its variance.
+LEAST_WORTH = 100
+
+
+def donor_weights(setting: Setting, variable: Variable, design_weights: np.ndarray | None) -> np.ndarray:
+    """Each observed row's odds of being a gap, times its design weight."""
+    rows = np.union1d(variable.observed, variable.holes)
+    outcome = Outcome(1.0 * np.isin(rows, variable.holes), np.ones(len(rows)))
+    log_weights = setting.select(rows, outcome, as_family("binomial")).predictor(
+        setting.values[variable.observed]
+    )
+    if design_weights is not None:
+        log_weights += np.log(design_weights[variable.observed])
+    log_weights -= log_weights.max()
+    for power in np.linspace(1, 0, 21):
+        own = np.exp(power * log_weights) + 1e-12
+        if own.sum() ** 2 / (own @ own) >= min(LEAST_WORTH, 0.75 * len(own)):
+            break
+    weights = np.ones(len(variable.values))
+    weights[variable.observed] = own
+    return weights
