@@ -12,6 +12,7 @@ from gapsmooth.data.limits import check_limit
 from gapsmooth.models.margins import Margin
 from gapsmooth.models.matrix import BasisMatrix
 
+PenaltyName = tuple[Hashable, str]
 SUBGROUPS = "differences between subgroups"
 
 
@@ -21,6 +22,7 @@ class Block:
 
     Each named penalty is a diagonal with a smoothing parameter of its own. `lams` holds the values that
     pyGAM terms give those parameters. The blocks that are `shared` have one parameter between them.
+    `doubt` is the share of the uncertainty about a curve's smoothing that its penalty has not averaged over.
     """
 
     margins: tuple[Margin, ...]
@@ -28,6 +30,7 @@ class Block:
     kept: np.ndarray | None = None
     lams: dict[str, float] = field(default_factory=dict)
     shared: bool = False
+    doubt: float = 1.0
 
     @property
     def columns(self) -> tuple[int, ...]:
@@ -73,9 +76,10 @@ class Basis:
         self.size = stops[-1]
         check_limit("coefficients", self.size, "The model", "Use fewer predictors, levels or pairs.")
         self.spans = [slice(start, stop) for start, stop in itertools.pairwise(stops)]
-        self.penalty_names: list[tuple[Hashable, str]] = []
+        self.penalty_names: list[PenaltyName] = []
         self.components: dict[Hashable, list[int]] = {}
         diagonals: list[np.ndarray] = []
+        self.doubts: list[float] = []
         for block, span in zip(self.blocks, self.spans, strict=True):
             label = self.label(block.columns)
             self.components.setdefault(label, []).extend(range(span.start, span.stop))
@@ -83,6 +87,7 @@ class Basis:
                 name = (SUBGROUPS if block.shared else label, part)
                 if not (block.shared and name in self.penalty_names):
                     self.penalty_names.append(name)
+                    self.doubts.append(block.doubt if part == "curve" else 1.0)
                     diagonals.append(np.zeros(self.size))
                 diagonals[self.penalty_names.index(name) if block.shared else -1][span] = diagonal
         self.penalties = np.array(diagonals).reshape(-1, self.size)

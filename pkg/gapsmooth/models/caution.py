@@ -16,19 +16,29 @@ WELL_DETERMINED = 300
 _GRID = np.geomspace(1e-4, 1e3, 141)
 
 
-def cautious_smoothing(fit: PenalisedFit, n_rows: float) -> np.ndarray:
+def cautious_smoothing(fit: PenalisedFit, doubts: list[float], n_rows: float) -> np.ndarray:
     """The smoothing at which each prior variance is the QUANTILE of its posterior, given the others.
 
-    The prior is flat in the standard deviation, as Gelman (2006) advises. Where there are too few rows to
-    fit every term a little, the variances go only part of the way.
+    A variance goes only part of the way where there are too few rows to fit every term a little, and by
+    its share in `doubts` where its shape has already been averaged over.
     """
     penalties = fit.penalties
     if len(penalties) == 0 or fit.scale == 0:
         return fit.smoothing
     room = min(n_rows / (ROWS_PER_TERM * len(penalties)), 1)
     growth = np.array([_growth(fit, np.flatnonzero(diagonal)) for diagonal in penalties])
-    smoothing = fit.smoothing / (1 + room**2 * (growth - 1))
+    smoothing = fit.smoothing / (1 + room**2 * (growth - 1) * doubts)
     return np.maximum(smoothing, least_smoothing(fit.equations, penalties))
+
+
+def upper_variance(variances: np.ndarray, criteria: np.ndarray) -> float:
+    """The posterior's QUANTILE, from -2 log likelihood on a geometric grid of variances.
+
+    The prior is flat in the standard deviation, as Gelman (2006) advises.
+    """
+    density = np.exp((criteria.min() - criteria) / 2) * np.sqrt(variances)
+    mass = np.cumsum(density)
+    return float(np.exp(np.interp(QUANTILE * mass[-1], mass - density / 2, np.log(variances))))
 
 
 def _growth(fit: PenalisedFit, own: np.ndarray) -> float:
@@ -46,6 +56,4 @@ def _growth(fit: PenalisedFit, own: np.ndarray) -> float:
         return 1.0
     factors = _GRID / min(signal.max(), 1)
     ratios = np.outer(factors, signal)
-    log_density = 0.5 * (np.log(factors) - (np.log1p(ratios) + squares / (1 + ratios)).sum(axis=1))
-    mass = np.cumsum(np.exp(log_density - log_density.max()))
-    return max(float(np.exp(np.interp(QUANTILE * mass[-1], mass, np.log(factors)))), 1.0)
+    return max(upper_variance(factors, (np.log1p(ratios) + squares / (1 + ratios)).sum(axis=1)), 1.0)

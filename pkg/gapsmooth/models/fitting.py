@@ -26,6 +26,13 @@ SETTLED, EXACT = 0.1, 1e-13
 WIDEST_PRIOR = 5.0**2
 
 
+class Guess(NamedTuple):
+    """Where a fit on a new basis sets out: η without the offset, and the smoothing, NaN where unknown."""
+
+    eta: np.ndarray
+    smoothing: np.ndarray
+
+
 class Model(Posterior):
     """A `Posterior` that can be fitted again."""
 
@@ -39,7 +46,7 @@ class Model(Posterior):
 
     def cautious(self, matrix: BasisMatrix, outcome: Outcome) -> "Model":
         """This REML fit again, with room for the uncertainty of its smoothing."""
-        smoothing = cautious_smoothing(self.fit, outcome.count)
+        smoothing = cautious_smoothing(self.fit, self.basis.doubts, outcome.count)
         if not self.family.is_linear:
             return fit_model(self.basis, matrix, outcome, self.family, smoothing, self)
         fit = PenalisedFit(self.fit.equations, self.basis.penalties, smoothing)
@@ -54,7 +61,7 @@ def fit_model(
     smoothing: np.ndarray | None = None,
     start: Model | None = None,
     *,
-    guess: np.ndarray | None = None,
+    guess: Guess | None = None,
     steps: int | None = None,
     exact: bool = False,
 ) -> Model:
@@ -64,17 +71,15 @@ def fit_model(
     ----------
     smoothing
         One parameter for each of `basis.penalties`, or None to choose them by REML.
-    start
-        An earlier fit. If it has another basis, only its smoothing is used.
-    guess
-        The η to set out from, without the offset.
+    start, guess
+        An earlier fit to set out from. If it has another basis, `guess` stands in for its coefficients.
     steps
         At most this many steps.
     exact
         Converge to rounding error, where a small part of a standard error would otherwise do.
     """
-    problem = _Problem(basis, matrix, outcome, exact)
-    point = problem.first_point(family, start, guess)
+    problem = _Problem(basis, matrix, outcome, guess, exact)
+    point = problem.first_point(family, start)
     model = start
     for step in range(steps or MOST_STEPS):
         if step == TUNED_STEPS and model is not None:
@@ -111,6 +116,7 @@ class _Problem:
     basis: Basis
     matrix: BasisMatrix
     outcome: Outcome
+    guess: Guess | None
     exact: bool
 
     def point(self, family: Family, coefficients: np.ndarray, intercepts: np.ndarray | None) -> _Point:
@@ -121,7 +127,7 @@ class _Problem:
             coefficients, intercepts, eta, family.slopes(self.outcome, self.outcome.with_offset(eta))
         )
 
-    def first_point(self, family: Family, start: Model | None, guess: np.ndarray | None) -> _Point:
+    def first_point(self, family: Family, start: Model | None) -> _Point:
         flat = np.append(family.level(self.outcome), np.zeros(self.basis.size - 1))
         if not family.is_linear and start is not None and start.basis is self.basis:
             groups, intercepts = self.outcome.groups, start.intercepts
@@ -129,7 +135,7 @@ class _Problem:
             point = self.point(family, start.coefficients, intercepts if same_groups else None)
             if np.isfinite(point.slopes.deviance):
                 return point
-        eta = family.first_guess(self.outcome) if guess is None or family.is_linear else guess
+        eta = family.first_guess(self.outcome) if self.guess is None or family.is_linear else self.guess.eta
         return _Point(flat, None, eta, family.slopes(self.outcome, self.outcome.with_offset(eta)), True)
 
     def solve(self, family: Family, point: _Point, last: Model | None, smoothing: np.ndarray | None) -> Model:
@@ -201,8 +207,6 @@ class _Problem:
         return fit, precision
 
     def _carried(self, last: Model | None) -> np.ndarray | None:
-        """The last fit's smoothing for the terms that it shares with this basis, and NaN for the rest."""
-        if last is None or last.basis is self.basis:
-            return None if last is None else last.smoothing
-        known = dict(zip(last.basis.penalty_names, last.smoothing, strict=True))
-        return np.array([known.get(name, np.nan) for name in self.basis.penalty_names])
+        if last is not None and last.basis is self.basis:
+            return last.smoothing
+        return None if self.guess is None else self.guess.smoothing

@@ -114,11 +114,18 @@ class Splines:
     def first(self, count: int) -> Self:
         return replace(self, table=np.ascontiguousarray(self.table[:, :, :count]))
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
+    def unit(self, x: np.ndarray) -> np.ndarray:
+        """Where each value lies, from 0 at `low` to 1 at `high`."""
         unit = ((x if self.warp is None else self.warp(x)) - self.low) / (self.high - self.low)
-        values = np.zeros((len(x), self.size))
-        _evaluate(self.table, unit % 1 if self.periodic else unit, values)
+        return unit % 1 if self.periodic else unit
+
+    def at(self, unit: np.ndarray) -> np.ndarray:
+        values = np.zeros((len(unit), self.size))
+        _evaluate(self.table, unit, values)
         return values
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return self.at(self.unit(x))
 
 
 @compiled

@@ -109,6 +109,10 @@ class Posterior:
         return influence.T @ influence
 
     def bias_covariance(self) -> np.ndarray:
-        """scale A⁻¹ D A⁻¹, the expected square of the smoothing bias: posterior less sampling covariance."""
-        spread = self.fit.inverse * np.sqrt(self.scale * self.fit.precision)
+        """scale A⁻¹ D A⁻¹, the expected square of the smoothing bias: posterior less sampling covariance.
+
+        A locally smoothed curve counts twice: for its prior, and for the error in placing its peaks.
+        """
+        local = (self.basis.penalties > 0).T @ (1 - np.array(self.basis.doubts))
+        spread = self.fit.inverse * np.sqrt(self.scale * self.fit.precision * (1 + local))
         return spread @ spread.T

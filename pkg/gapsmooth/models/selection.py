@@ -5,9 +5,10 @@ from itertools import combinations
 import numpy as np
 
 from gapsmooth.data.features import Features
-from gapsmooth.models.basis import Basis, Block
+from gapsmooth.models.adapting import adapted
+from gapsmooth.models.basis import Basis, Block, PenaltyName
 from gapsmooth.models.building import Shapes
-from gapsmooth.models.fitting import Model, fit_model
+from gapsmooth.models.fitting import Guess, Model, fit_model
 from gapsmooth.models.likelihood import Family
 from gapsmooth.models.matrix import BasisMatrix
 from gapsmooth.models.outcome import Outcome
@@ -19,6 +20,8 @@ from gapsmooth.runtime.threads import serial_blas
 __all__ = ["Plan", "select_model", "tuned_model"]
 
 ROUNDS = 4
+# A change of fit, as a share of the noise variance, after which curves are adapted again.
+MOVED = 0.02
 MOST_SUBGROUP_PRODUCTS = 100
 
 
@@ -55,7 +58,8 @@ def tuned_model(
         search = _Search(basis, values, outcome, family, n_jobs, exact=plan.terms is not None)
         if shapes is not None and search.model.scale > 0:
             for _ in range(ROUNDS):
-                if not (plan.search and search.add_interactions(shapes)):
+                changed = plan.adapt and search.adapt()
+                if not ((plan.search and search.add_interactions(shapes)) or changed):
                     break
             if plan.cautious and plan.search:
                 search.add_subgroups(shapes)
@@ -81,6 +85,29 @@ class _Search:
         self.n_rows = outcome.count
         self.matrix = basis.matrix(values, n_jobs)
         self.model = fit_model(basis, self.matrix, outcome, family, exact=exact)
+
+        self.plain = {place: block for place, block in enumerate(basis.blocks) if "curve" in block.penalties}
+        self._adapted_at: np.ndarray | None = None
+
+    def adapt(self) -> bool:
+        """Adapt every curve to its partial residuals, unless those are much as they were the last time."""
+        model, eta = self.model, self.model.fitted(self.matrix, self.outcome)
+        slopes = model.family.slopes(self.outcome, self.outcome.with_offset(eta))
+        if self._adapted_at is not None:
+            moved = slopes.curvature @ (eta - self._adapted_at) ** 2 / (model.scale * self.n_rows)
+            if moved < MOVED:
+                return False
+        self._adapted_at, blocks, starts = eta, list(model.basis.blocks), {}
+        for place, plain in self.plain.items():
+            found = adapted(plain, place, model, self.values, slopes, self.outcome)
+            if found is not None or blocks[place] is not plain:
+                blocks[place] = plain if found is None else found.block
+                starts[model.basis.label(plain.columns), "curve"] = (
+                    np.nan if found is None else found.smoothing
+                )
+        if starts:
+            self._refit(Basis(model.basis.columns, blocks), eta, starts)
+        return bool(starts)
 
     def add_interactions(self, shapes: Shapes) -> bool:
         known = self.model.basis.interactions
@@ -115,10 +142,13 @@ class _Search:
 
     def _add(self, blocks: list[Block]) -> bool:
         if blocks:
-            self._refit(self.model.basis.extended(blocks), self.model.fitted(self.matrix, self.outcome))
+            self._refit(self.model.basis.extended(blocks), self.model.fitted(self.matrix, self.outcome), {})
         return bool(blocks)
 
-    def _refit(self, basis: Basis, guess: np.ndarray) -> None:
+    def _refit(self, basis: Basis, eta: np.ndarray, starts: dict[PenaltyName, float]) -> None:
+        """Terms set out from the smoothing that they had, or from `starts`."""
+        known = dict(zip(self.model.basis.penalty_names, self.model.smoothing, strict=True)) | starts
+        guess = Guess(eta, np.array([known.get(name, np.nan) for name in basis.penalty_names]))
         self.matrix = basis.matrix(self.values, self.matrix.n_jobs)
         self.model = fit_model(
             basis, self.matrix, self.outcome, self.model.family, None, self.model, guess=guess

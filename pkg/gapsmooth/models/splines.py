@@ -10,7 +10,7 @@ from scipy.interpolate import BSpline
 from gapsmooth.models.margins import Splines, Warp
 
 INTERVALS = 21
-MOST_POINTS = 1000
+POINTS_PER_KNOT = 12
 # Unevenness is the Kullback-Leibler distance of a column's values from the uniform law on their range:
 # about 0.4 for a normal sample, 0.9 for an exponential one and 1.6 for a lognormal one.
 NEEDS_WARP = 0.85
@@ -61,29 +61,44 @@ def bend_table(intervals: int) -> np.ndarray:
 def natural_splines(column: int, observed: np.ndarray, n_curves: int) -> tuple[Splines, np.ndarray]:
     """A line and at most `n_curves` curves, smoothest first, with their penalties (0, 1, ...).
 
-    This is the Demmler-Reinsch form of the P-spline: over the data the functions have mean 0 and variance 1
-    and are uncorrelated, and the penalty is diagonal. The column needs two distinct values.
+    The column needs two distinct values.
     """
     ordered = np.sort(observed)
     distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
     warp = _evening_warp(distinct)
     ends = distinct[[0, -1]] if warp is None else warp(distinct[[0, -1]])
-    splines = Splines(column, bend_table(INTERVALS), ends[0], ends[1], warp)
+    plain = Splines(column, bend_table(INTERVALS), ends[0], ends[1], warp)
+    splines, spreads = orthogonal_splines(plain, ordered, np.ones(INTERVALS + 1))
+    spreads = spreads[:n_curves]
+    return splines.first(len(spreads) + 1), np.append(0, spreads[:1] / spreads)
+
+
+def orthogonal_splines(
+    span: Splines, ordered: np.ndarray, variances: np.ndarray
+) -> tuple[Splines, np.ndarray]:
+    """A line and curves on the range of `span`, for a prior that gives the knots' bends these `variances`.
+
+    This is the Demmler-Reinsch form of the P-spline: over the sorted values the functions have mean 0 and
+    variance 1 and are uncorrelated, and so are their coefficients under the prior. Also returned are the
+    curves' prior variances, the largest first.
+    """
+    splines = replace(span, table=bend_table(len(variances) - 1) * np.r_[1, 1, np.sqrt(variances)])
+    distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
+    most = POINTS_PER_KNOT * max(len(variances), 4 * INTERVALS)
     # With many ties, evenly spaced ranks would miss the rarer values.
-    if len(ordered) > MOST_POINTS:
-        ordered = np.append(_spaced(ordered, MOST_POINTS), _spaced(distinct, MOST_POINTS // 20))
+    if len(ordered) > most:
+        ordered = np.append(_spaced(ordered, most), _spaced(distinct, most // 20))
     values = splines(ordered)
     moments = values.T @ values / len(values)
     trend = np.linalg.solve(moments[:2, :2], moments[:2, 2:])
-    variances, curves = np.linalg.eigh(moments[2:, 2:] - moments[2:, :2] @ trend)
-    count = min(n_curves, len(distinct) - 2, int(np.count_nonzero(variances > 1e-10 * moments[2, 2])))
-    variances, curves = variances[::-1][:count], curves[:, ::-1][:, :count]
+    spreads, curves = np.linalg.eigh(moments[2:, 2:] - moments[2:, :2] @ trend)
+    count = min(len(distinct) - 2, int(np.count_nonzero(spreads > 1e-11 * moments[2:, 2:].trace())))
+    spreads, curves = spreads[::-1][:count], curves[:, ::-1][:, :count]
     matrix = np.zeros((splines.size, count + 1))
     matrix[:2, 0] = np.array([-moments[0, 1], 1]) / values[:, 1].std()
-    matrix[2:, 1:] = curves / np.sqrt(variances)
+    matrix[2:, 1:] = curves / np.sqrt(spreads)
     matrix[:2, 1:] = -trend @ matrix[2:, 1:]
-    table = splines.table @ matrix
-    return replace(splines, table=table), np.append(0, variances[:1] / variances)
+    return splines.combined(matrix), spreads
 
 
 def _spaced(ordered: np.ndarray, count: int) -> np.ndarray:
