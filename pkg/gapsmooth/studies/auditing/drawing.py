@@ -9,12 +9,13 @@ import pandas as pd
 
 from gapsmooth.errors import DataError
 from gapsmooth.estimands.design import Design
+from gapsmooth.studies.auditing.curve_targets import curve_targets
 from gapsmooth.studies.auditing.gaps import draw_gaps, gappy_roles
 from gapsmooth.studies.auditing.population import Population
 from gapsmooth.studies.auditing.problem import Problem
 from gapsmooth.studies.auditing.sample import AuditSample
 from gapsmooth.studies.auditing.selection import declare, select
-from gapsmooth.studies.auditing.targets import curve_targets, survey_targets
+from gapsmooth.studies.auditing.targets import survey_targets
 from gapsmooth.studies.auditing.traits import FAMILIES, QUESTIONS, Traits, draw_traits, read_restriction
 
 ATTEMPTS = 200

@@ -98,9 +98,8 @@ def _compare(answer: np.ndarray, target: Target, together: bool) -> Row:
     if len(estimate) == 1:
         row |= {"truth": np.mean(target.truth), "estimate": estimate[0], "lower": lower[0], "upper": upper[0]}
     if not np.isnan(error + width).any():
-        slack = max(target.rounding, 1e-12 * np.abs(target.truth).max(), 1e-100)
-        holds = (lower - slack <= target.truth) & (target.truth <= upper + slack)
-        t = np.clip(error / np.maximum(width / WIDTH_IN_STANDARD_ERRORS, slack), -LARGEST_T, LARGEST_T)
+        holds = (lower <= target.truth) & (target.truth <= upper)
+        t = np.clip(error / np.maximum(width / WIDTH_IN_STANDARD_ERRORS, 1e-100), -LARGEST_T, LARGEST_T)
         row |= {"covered": holds.all() if together else holds.mean(), "width": width.mean()}
         row |= {} if together else {"t": np.mean(target.lean * t)}
         row |= {"impossible": target.is_chance and (lower.min() < -1e-9 or upper.max() > 1 + 1e-9)}

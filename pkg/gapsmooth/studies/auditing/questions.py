@@ -1,13 +1,13 @@
 """The questions that a problem asks, and how each is put to gapsmooth's results."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
+from gapsmooth.curves.curve import Curve
 from gapsmooth.estimands.estimate import Estimate
 from gapsmooth.survey.fit import ImputedFit
 
@@ -71,24 +71,45 @@ def _row(found: Estimate, label: Hashable) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Points:
-    """The curve at each row of `grid`, with pointwise intervals or one band."""
+    """The curve at each row of `grid`, with pointwise intervals or one band.
+
+    For a time to event it is the log hazard ratio to the row `baseline`.
+    """
 
     grid: pd.DataFrame = field(repr=False)
     simultaneous: bool
+    baseline: pd.DataFrame | None = field(default=None, repr=False)
 
-    def ask(self, result: Any) -> pd.DataFrame:
-        return result.predict(self.grid, simultaneous=self.simultaneous)
+    def ask(self, result: Curve) -> pd.DataFrame:
+        if self.baseline is None:
+            return result.predict(self.grid, simultaneous=self.simultaneous)
+        return result.contrast(self.grid, self.baseline, simultaneous=self.simultaneous, scale="link")
+
+
+@dataclass(frozen=True)
+class AveragedEffect:
+    """The change in the mean as `column` goes from `low` to `high`, averaged over the population."""
+
+    column: str
+    low: Hashable
+    high: Hashable
+
+    def ask(self, result: Curve) -> pd.DataFrame:
+        return result.effect(self.column, grid=[self.high], baseline=self.low, average=True)
 
 
 @dataclass(frozen=True)
 class SubgroupDifference:
-    """The curve's rise between the first two rows of `grid`, less that between the last two."""
+    """How much more the curve changes from `low` to `high` in the other level of `by` than in `domain`."""
 
-    grid: pd.DataFrame = field(repr=False)
+    column: str
+    low: Hashable
+    high: Hashable
+    by: str
+    domain: str
+    scale: str
+    at: Mapping[Hashable, object] = field(repr=False)
 
-    def ask(self, result: Any) -> pd.DataFrame:
-        signs, table = np.array([-1, 1, 1, -1]), result.predict(self.grid)
-        estimate = signs @ table.estimate
-        se = np.sqrt(max(signs @ result.covariance(self.grid).to_numpy() @ signs, 0))
-        half = se * special.stdtrit(min(table.df.min(), 1e9), 0.975)
-        return pd.DataFrame([[estimate, estimate - half, estimate + half]], columns=LIMITS)
+    def ask(self, result: Curve) -> pd.DataFrame:
+        settings = {"by": self.by, "versus": self.domain, "at": self.at, "scale": self.scale}
+        return result.effect(self.column, grid=[self.high], baseline=self.low, **settings)

@@ -62,11 +62,10 @@ class AuditSample:
             return gs.impute(self.data, self._items(), **settings)
         if self.route == "multiple":
             return gs.multiple_impute(self.data, **settings)
-        if self.event is not None:
-            raise DataError("Times to an event are not audited yet.")
+        outcome = self.y if self.event is None else gs.Survival(self.y, self.event)
         if self.route == "regress":
-            return gs.regress(self.data, self.y, **settings)
-        return gs.multiple_impute(self.data, outcome=self.y, **settings)
+            return gs.regress(self.data, outcome, **{"family": self.family} | settings)
+        return gs.multiple_impute(self.data, outcome=outcome, **settings)
 
     def _items(self) -> str | list[str]:
         """The item, with any other column that has gaps and that the regression names."""

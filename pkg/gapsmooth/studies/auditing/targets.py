@@ -1,25 +1,20 @@
-"""Questions that suit a problem, each with its true answer from the population or the drawn function."""
+"""Survey questions that suit a problem, each with its true answer from the population."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
-from gapsmooth.studies.auditing.columns import CONTINUOUS
 from gapsmooth.studies.auditing.outcomes import YES_OR_NO
-from gapsmooth.studies.auditing.population import Population, Values
+from gapsmooth.studies.auditing.population import Population
 from gapsmooth.studies.auditing.projection import least_deviance
 from gapsmooth.studies.auditing.questions import (
     Coefficient,
-    Points,
     Question,
-    SubgroupDifference,
     Summary,
     TableCell,
 )
 
-GRID_POINTS = 30
 DOMAIN = "level 1"
 
 
@@ -31,7 +26,6 @@ class Target:
     truth: np.ndarray | float
     lean: np.ndarray | float
     is_chance: bool = False
-    rounding: float = 0.0
 
 
 def survey_targets(
@@ -92,44 +86,3 @@ def _coefficient(population: Population, table: pd.DataFrame, gappy: list[str]) 
     question = Coefficient("y", tuple(population.names[role] for role in roles), family)
     truth = least_deviance(table, question.y, question.x, family)
     return {"coefficient": Target(question, truth, -np.sign(truth))}
-
-
-def curve_targets(population: Population, seen: Values, others: dict[str, object]) -> dict[str, Target]:
-    """`seen` holds each covariate's observed values, and `others` the grid's value of any further column."""
-    is_chance = population.traits["outcome"] in YES_OR_NO
-    points = _grid(population, seen)
-    grid, truth = population.frame(points).drop(columns="y", errors="ignore"), population.curve(points)
-    flatter = -np.sign(truth - truth.mean())
-    found = {
-        "curve": Target(Points(grid.assign(**others), False), truth, flatter, is_chance),
-        "band": Target(Points(grid.assign(**others), True), truth, flatter, is_chance),
-    }
-    if len(grid) > 1:
-        low = len(grid) // 6
-        corners = {role: values[[low, -low - 1] * 2] for role, values in points.items()}
-        corners["group"] = np.array([0, 0, 1, 1])
-        difference = np.array([-1, 1, 1, -1]) @ population.curve(corners)
-        # A difference that is exactly zero, and estimated as such, must not miss by rounding.
-        rounding = 1e-10 * np.abs(truth).max()
-        question = SubgroupDifference(population.frame(corners).assign(**others))
-        found["subgroup difference"] = Target(question, difference, -np.sign(difference), rounding=rounding)
-    return found
-
-
-def _grid(population: Population, seen: Values) -> Values:
-    """From the focal covariate's 5th percentile to its 95th, within what was observed of every covariate."""
-    points = population.along(ndtri(np.linspace(0.05, 0.95, GRID_POINTS)))
-    for role, column in population.columns.items():
-        if column.categories is None:
-            points[role] = np.clip(points[role], seen[role].min(), seen[role].max())
-        else:
-            commonest = np.bincount(seen[role]).argmax()
-            points[role] = np.where(np.isin(points[role], seen[role]), points[role], commonest)
-    kept = np.sort(np.unique(points["focal"], return_index=True)[1])
-    focal, signal = population.columns["focal"], population.signal
-    if focal.kind in (*CONTINUOUS, "zero-inflated"):
-        # No sample can tell on which side of a jump the points nearest to it lie.
-        distances = np.abs(focal.position(points["focal"][kept])[:, None] - signal.jumps)
-        clear = (distances > signal.resolution).all(axis=1)
-        kept = kept[clear] if clear.any() else kept
-    return {role: values[kept] for role, values in points.items()}
