@@ -45,7 +45,10 @@ def _effects(population: Population, points: Values, others: dict[str, object]) 
     at = table.drop(columns=[focal, group]).to_dict("records")[0]
     difference = np.array([1, -1, -1, 1]) @ heights
     question = SubgroupDifference(focal, low, high, group, DOMAIN, "link" if is_time else "response", at)
-    found = {"subgroup difference": Target(question, difference, -np.sign(difference))}
+    found = {}
+    # The manual limits the levels of a covariate whose effect is compared between subgroups.
+    if population.traits["kind"] != "many levels":
+        found["subgroup difference"] = Target(question, difference, -np.sign(difference))
     if not is_time:
         means = [
             population.curve(population.values | {"focal": np.full(population.size, end)}).mean()
