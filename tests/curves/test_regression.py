@@ -10,6 +10,7 @@ from pandas.testing import assert_frame_equal
 
 import gapsmooth as gs
 from gapsmooth.curves.bands import multipliers
+from gapsmooth.data.features import Features
 from gapsmooth.studies.curves_scenarios import SCENARIOS
 
 COLUMNS = ["estimate", "se", "lower", "upper", "df", "fmi", "supported"]
@@ -105,17 +106,46 @@ def test_a_weighted_mean_by_group_has_the_designs_standard_error():
 
 def test_under_a_design_the_variance_is_that_of_a_total_of_weighted_residuals():
     design, learner, grid = (
-        CLUSTERED.declared(CLUSTERED.full),
+        gs.Design(CLUSTERED.full, "weight", "stratum"),
         gs.Additive(smoothing=2.0),
         CLUSTERED.grid[::9],
     )
-    curve = gs.regress(design, "y", learner=learner)
+    curve = gs.regress(design, "y", CLUSTERED.x, learner)
     X, y = CLUSTERED.full[CLUSTERED.x], CLUSTERED.full.y.to_numpy()
     fitted = learner.fit(X, y, design.weights)
     inside, outside = y - fitted.predict(X), y - fitted.held_out_predictions()
     scores = fitted.weights(grid).toarray() * inside * np.sqrt(outside / inside) / design.weights
     variance = curve._estimator.fits.at(curve._queries(grid), True).variance
     assert_allclose(variance, design.covariance(scores.T), atol=1e-9)
+
+
+def test_under_clustering_the_variance_is_the_jackknifes():
+    rng, psu = np.random.default_rng(0), np.arange(300) % 12
+    frame = pd.DataFrame({"x": rng.uniform(-2, 2, 12)[psu], "psu": psu})
+    frame["y"] = frame.x + rng.normal(size=12)[psu] + rng.normal(size=300)
+    learner, ends = gs.Additive(smoothing=30.0), pd.DataFrame({"x": [-1.5, 1.5]})
+    fits = gs.regress(gs.Design(frame, clusters="psu"), "y", ["x"], learner)._estimator.fits
+    frozen = learner.fit(frame[["x"]], frame.y).frozen()
+    rises = [
+        np.diff(frozen.fit(frame.loc[psu != k, ["x"]], frame.y[psu != k]).predict(ends)) for k in range(12)
+    ]
+    variance = fits.at(Features.from_frame(ends), True).variance
+    assert 0.6 < (variance[0, 0] + variance[1, 1] - 2 * variance[0, 1]) / (11 * np.var(rises)) < 1.3
+
+
+@pytest.mark.parametrize("y", ["y", gs.Survival("time", "died")], ids=str)
+def test_a_covariate_of_whole_clusters_is_not_fitted_to_their_noise(y):
+    errors = []
+    for seed in range(4):
+        rng, psu = np.random.default_rng(seed), np.arange(600) % 15
+        frame = pd.DataFrame({"x": rng.uniform(-2, 2, 15)[psu], "psu": psu, "died": 1})
+        level = 0.4 * frame.x + 0.5 * rng.normal(size=15)[psu]
+        frame = frame.assign(y=level + rng.normal(size=600), time=rng.exponential(np.exp(-level)))
+        curves = (gs.regress(data, y, ["x"]) for data in (gs.Design(frame, clusters="psu"), frame))
+        tables = [curve.effect("x", scale="link") for curve in curves]
+        errors.append([np.var(table.estimate - 0.4 * table.index) for table in tables])
+    declared, ignored = np.mean(errors, axis=0)
+    assert declared < 0.5 * ignored
 
 
 def test_informative_weights_remove_the_bias_of_selection():

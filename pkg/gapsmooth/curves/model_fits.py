@@ -53,7 +53,7 @@ class ModelFits:
         def analyse(number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
             refit = tuning.refit(completions[number])
             model, weight = refit.model, refit.outcome.weight
-            moments = np.array([refit.covariance(), model.bias_covariance()])
+            moments = np.array([refit.covariance(), refit.bias_covariance()])
             row = refit.matrix.transposed_times(weight / weight.sum()) if relative else 0 * model.coefficients
             return model.coefficients, moments, row, len(weight) - model.edf
 

@@ -65,6 +65,14 @@ class CurveRows:
         """False where the exposure is 0: such a row says nothing about a rate."""
         return np.ones(len(self), dtype=bool) if self.response.exposure is None else self.outcomes[:, 1] != 0
 
+    @property
+    def clusters(self) -> np.ndarray | None:
+        """Each row's PSU, numbered from 0; or None if no two rows share one."""
+        if self.design is None or (psus := self.design.psus_shown) is None:
+            return None
+        known, codes = np.unique(psus[self.rows], return_inverse=True)
+        return codes if 1 < len(known) < len(np.unique(self.rows)) else None
+
     def outcome(self, design_effect: float = 1.0) -> Outcome:
         weight = self.weight / self.weight.max()
         return self.response.outcome(self.outcomes, weight / weight.mean(), design_effect)

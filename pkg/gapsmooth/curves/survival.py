@@ -44,7 +44,7 @@ def _one_sample(refit: Refit, rows: np.ndarray, times: np.ndarray) -> np.ndarray
     own = (outcome.weight * sets.events)[:, None] * (sets.by_time(per_risk) / ties)[sets.last]
     on_baseline = (own - sets.risk[:, None] * sets.accumulated(per_risk)) / baseline
     covariance = refit.sample.covariance(np.hstack([refit.influence(), on_baseline]))
-    bias, size = model.bias_covariance(), model.basis.size
+    bias, size = refit.bias_covariance(), model.basis.size
     figures = np.empty((3, len(rows), len(times)))
     for place, mean_row in enumerate((steps / baseline).T @ sets.means(refit.matrix)):
         gradient, last = rows - mean_row, size + place

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -145,6 +146,13 @@ class SampleDesign:
                 self._units = Units.of_stages(self.stages, self.in_sample)
         if stated_df is not None:
             self.df = self._most_df = stated_df
+
+    @cached_property
+    def psus_shown(self) -> np.ndarray | None:
+        """Each row's PSU: as declared, or as far as replicate weights show it."""
+        if self.psu_codes is None and self.replicates is not None:
+            return self.replicates.alike_rows(self.weights)
+        return self.psu_codes
 
     @property
     def design_columns(self) -> list[Hashable]:

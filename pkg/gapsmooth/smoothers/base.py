@@ -173,6 +173,11 @@ class Smoother(RegressorMixin, BaseEstimator):
         """An unfitted smoother with this fit's tuning and a bias well under its standard error, if any."""
         return None
 
+    @property
+    def tunes_itself(self) -> bool:
+        """Whether its model's smoothing is left wholly to the data and their design."""
+        return False
+
     def model_for(self, features: Features, outcome: Outcome, family: Family, copies: int) -> Model:
         """Its regression model, tuned for intervals, of a table that stacks `copies` completed samples."""
         raise NotImplementedError

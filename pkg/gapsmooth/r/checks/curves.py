@@ -127,7 +127,7 @@ def _refit_model(
     if fits.basis.size > len(sample):
         agreement.note("R cannot fit more coefficients than rows, so the fits were taken as they are.")
         return None, {}
-    _, model, matrix, outcome = fits.tuning.refit(sample)
+    _, model, matrix, outcome, _ = fits.tuning.refit(sample)
     new = fits.basis.rows(Features.like(fits.basis.columns, queries).values) - fits.reference
     data = {
         "y": outcome.y,
@@ -140,6 +140,7 @@ def _refit_model(
         "design": None if sample.design is None else describe_design(sample.design),
         "rows": sample.rows + 1,
     }
+    data["clusters"] = sample.clusters
     function = "gam" if outcome.event is None else "coxph"
     agreement.note(FIXED_SMOOTHING.format(function))
     if outcome.event is not None:

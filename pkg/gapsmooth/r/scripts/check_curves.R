@@ -16,7 +16,7 @@ r_family <- function(family) {
 
 check_mean <- function(eta, family) r_family(family)$linkinv(eta)
 
-check_gam <- function(y, weights, x, new, penalty, offset, family, design, rows) {
+check_gam <- function(y, weights, x, new, penalty, offset, family, design, rows, clusters) {
   law <- r_family(family)
   # mgcv takes a penalty far below the largest for zero, so each column is put on the scale of its own.
   size <- sqrt(colSums(weights * x^2) + penalty)
@@ -32,18 +32,23 @@ check_gam <- function(y, weights, x, new, penalty, offset, family, design, rows)
   eta <- drop(x %*% coef(fit)) + offset
   gain <- weights * law$mu.eta(eta) / law$variance(law$linkinv(eta))
   curvature <- gain * law$mu.eta(eta)
-  inverse <- solve(crossprod(x * sqrt(curvature)) + ridge, tol = 0)
-  # The mean of a yes or no fixes its variance. Otherwise each residual is corrected for its leverage.
-  score <- if (family$name == "binomial" && all(y %in% 0:1) && is.null(design)) {
-    sqrt(weights * curvature)
+  information <- crossprod(x * sqrt(curvature)) + ridge
+  inverse <- solve(information, tol = 0)
+  # The mean of a yes or no fixes its variance. Otherwise the residuals do.
+  scores <- if (family$name == "binomial" && all(y %in% 0:1) && is.null(design)) {
+    x * sqrt(weights * curvature)
+  } else if (is.null(clusters)) {
+    by_row(x * (gain * (y - law$linkinv(eta))), curvature * rowSums((x %*% inverse) * x))
   } else {
-    gain * (y - law$linkinv(eta)) / sqrt(pmax(1 - curvature * rowSums((x %*% inverse) * x), 1e-6))
+    within <- inverse
+    within[1, 1] <- within[1, 1] - 1 / information[1, 1]
+    by_cluster(x * (gain * (y - law$linkinv(eta))), x, curvature, within, information, clusters)
   }
-  parts <- score * (x %*% (inverse %*% t(new)))
+  parts <- scores %*% (inverse %*% t(new))
   list(estimate = centre + drop(new %*% coef(fit)), variance = variance_of_sums(parts, design, rows))
 }
 
-check_coxph <- function(y, weights, x, new, penalty, event, design, rows) {
+check_coxph <- function(y, weights, x, new, penalty, event, design, rows, clusters) {
   need("survival")
   times <- survival::Surv(y, event)
   # The baseline takes the intercept. ridge() gives all columns one penalty, so each is scaled by its own.
@@ -58,10 +63,27 @@ check_coxph <- function(y, weights, x, new, penalty, event, design, rows) {
   control$iter.max <- 0
   there <- survival::coxph(times ~ x, weights = weights, init = coef(fit), robust = FALSE, control = control)
   curvature <- weights * (event - residuals(there, "martingale"))
-  leverage <- curvature * (rowSums((x %*% fit$var) * x) + 1 / sum(weights * event))
-  scores <- weights * as.matrix(residuals(there, "score")) / sqrt(pmax(1 - leverage, 1e-6))
+  scores <- weights * as.matrix(residuals(there, "score"))
+  scores <- if (is.null(clusters)) {
+    by_row(scores, curvature * (rowSums((x %*% fit$var) * x) + 1 / sum(weights * event)))
+  } else {
+    by_cluster(scores, x, curvature, fit$var, solve(fit$var, tol = 0), clusters)
+  }
   parts <- scores %*% (fit$var %*% t(new))
   list(estimate = drop(new %*% coef(fit)), variance = variance_of_sums(parts, design, rows))
+}
+
+by_row <- function(scores, leverage) scores / sqrt(pmax(1 - leverage, 1e-6))
+
+# Scores corrected for each cluster's leverage. `within` is the inverse information, less the intercept's part.
+by_cluster <- function(scores, x, curvature, within, information, clusters) {
+  for (own in split(seq_along(clusters), clusters)) {
+    block <- sqrt((1 - 1e-6) * curvature[own]) * x[own, , drop = FALSE] %*% within
+    total <- colSums(scores[own, , drop = FALSE])
+    pulls <- solve(diag(length(own)) - block %*% information %*% t(block), block %*% total)
+    scores[own, ] <- scores[own, , drop = FALSE] + drop(pulls) * block %*% information
+  }
+  scores
 }
 
 # `parts` holds each fitted row's part in the error of each point of the curve.

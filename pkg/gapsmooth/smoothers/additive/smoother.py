@@ -231,6 +231,10 @@ class Additive(Smoother):
         pairs = {pair for joint in basis.interactions for pair in combinations(joint, 2)}
         return [tuple(basis.columns[position].name for position in pair) for pair in sorted(pairs)]
 
+    @property
+    def tunes_itself(self) -> bool:
+        return self.chooses_smoothing and self.design_effect == 1
+
     def model_for(self, features: Features, outcome: Outcome, family: Family, copies: int) -> Model:
         own = self.__sklearn_clone__().set_params(cautious=True)
         if self.design_effect != 1:
