@@ -1,6 +1,7 @@
 """Additive against mgcv's bam and pyGAM's grid search, on one thread.
 
 python -m tests.benchmarks.additive           times and errors with five smooths and no pairs
+python -m tests.benchmarks.additive families  the same for yes/no and counts, beside bam and gamrs
 python -m tests.benchmarks.additive sparse    errors of four smoothers when few of many predictors matter
 python -m tests.benchmarks.additive large     time and memory of the default fit as the table grows
 """
@@ -8,10 +9,13 @@ python -m tests.benchmarks.additive large     time and memory of the default fit
 import resource
 import sys
 import time
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from pygam import LinearGAM, s
+from scipy.special import expit, logit
 from threadpoolctl import threadpool_limits
 
 import gapsmooth as gs
@@ -19,11 +23,12 @@ from tests.benchmarks.timing import best_time, markdown, run_r
 
 BAM = """
 suppressMessages(library(mgcv))
-lapply(c(plain = FALSE, discrete = TRUE), function(discrete) {
+lapply(ways, function(discrete) {
   model <- reformulate(sprintf("s(x%d, bs = 'cr', k = %d)", 0:4, k), "y")
   seconds <- Inf
   for (run in 1:3) {
-    seconds <- min(seconds, system.time(fit <- bam(model, data = train, discrete = discrete))[["elapsed"]])
+    spent <- system.time(fit <- bam(model, family, train, discrete = discrete))
+    seconds <- min(seconds, spent[["elapsed"]])
   }
   list(seconds = seconds, error = mean((predict(fit, test) - test$truth)^2))
 })
@@ -67,11 +72,42 @@ def peers():
             for name, (seconds, fit) in fits.items()
         }
         for k in (12, 20):
-            from_r = run_r(f"k <- {k}{BAM}", train=named(x, y=y), test=named(queries, truth=truth))
+            code = f"k <- {k}; family <- gaussian; ways <- c(plain = FALSE, discrete = TRUE){BAM}"
+            from_r = run_r(code, train=named(x, y=y), test=named(queries, truth=truth))
             results |= {f"mgcv bam, {name}, k = {k}": result for name, result in from_r.items()}
         for name, result in results.items():
             ratio = result["seconds"] / results["Additive"]["seconds"]
             yield {"rows": n_rows, "method": name, **result, "time / ours": ratio}
+
+
+def families():
+    """Needs `pip install gamrs`. Each peer is shown with each setting; the error is on the link scale."""
+    import gamrs
+
+    gamrs.set_blas_threads(1)
+    queries = sample(five_curves, 5000, 5, 1)[0]
+    for n_rows, family in product((2000, 100_000), ("binomial", "poisson")):
+        rng, x = np.random.default_rng(2), sample(five_curves, n_rows, 5, 0)[0]
+        eta, truth = ((five_curves(rows) - 8.4) / 3 for rows in (x, queries))
+        y = 1.0 * (rng.random(n_rows) < expit(eta) if family == "binomial" else rng.poisson(np.exp(eta)))
+        link = logit if family == "binomial" else np.log
+        models = {"Additive": gs.Additive(family=family, interactions=False, n_jobs=1)}
+        for k, method in product((10, 20), ("fREML", "efs")):
+            models[f"gamrs, {method}, k = {k}"] = gamrs.Gam(family=family, k_default=k, method=method)
+        results = {}
+        for name, model in models.items():
+            seconds, fit = best_time(
+                partial(model.fit, x, y), 5 if name == "Additive" or n_rows < 5000 else 2
+            )
+            predicted = fit.predict(queries)
+            results[name] = {"seconds": seconds, "error": np.mean((link(predicted) - truth) ** 2)}
+        for k in (10, 20):
+            code = f"k <- {k}; family <- {family}; ways <- c(discrete = TRUE){BAM}"
+            found = run_r(code, train=named(x, y=y), test=named(queries, truth=truth))
+            results[f"bam, discrete, k = {k}"] = found["discrete"]
+        for name, result in results.items():
+            ratio = result["seconds"] / results["Additive"]["seconds"]
+            yield {"rows": n_rows, "family": family, "method": name, **result, "time / ours": ratio}
 
 
 def sparse(replicates=3):
@@ -102,6 +138,6 @@ def large():
 
 
 if __name__ == "__main__":
-    table = {"peers": peers, "sparse": sparse, "large": large}[sys.argv[1] if sys.argv[1:] else "peers"]
+    table = {"peers": peers, "families": families, "sparse": sparse, "large": large}[[*sys.argv, "peers"][1]]
     with threadpool_limits(1):
         print(markdown(list(table())))

@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 import gapsmooth as gs
-from gapsmooth.models import matrix
+from gapsmooth.models import basis, matrix
+from gapsmooth.models.piecewise import PiecewiseMatrix
 from tests.smoothers.contract import QUERIES, WEIGHT, SmootherContract, X, Y
 
 
@@ -40,9 +42,9 @@ def test_a_row_that_is_fitted_exactly_is_held_out_soundly():
 
 
 def test_a_basis_is_matched_to_rows_that_lack_one_of_its_levels():
-    basis = gs.Additive().fit(X, Y).basis_
+    shared = gs.Additive().fit(X, Y).basis_
     rows = (X.group != "a").to_numpy()
-    effects = gs.Additive(basis=basis).fit(X[rows], Y[rows]).effects(X[rows]).group
+    effects = gs.Additive(basis=shared).fit(X[rows], Y[rows]).effects(X[rows]).group
     means = effects.groupby(X.group[rows]).mean()
     assert means["b"] - means["c"] == pytest.approx(1, abs=0.3)
 
@@ -127,6 +129,20 @@ def test_blocks_and_threads_change_nothing(monkeypatch):
     assert_allclose(one.held_out_weights().toarray(), whole.held_out_weights().toarray(), atol=1e-7)
 
 
+@pytest.mark.parametrize("family", [None, "poisson"])
+def test_the_sums_of_a_long_table_are_those_of_its_dense_rows(monkeypatch, family):
+    model = gs.Additive(interactions=[("smooth", "group")], family=family)
+    dense = clone(model).fit(X, np.exp(Y), WEIGHT)
+    monkeypatch.setattr(basis, "PIECEWISE_ROWS", 0)
+    pieces = model.fit(X, np.exp(Y), WEIGHT)
+    queries = QUERIES.assign(smooth=2 * QUERIES.smooth)
+    assert isinstance(pieces.basis_.matrix(pieces.features_.values), PiecewiseMatrix)
+    predicted, weights = pieces.predict(queries), pieces.weights(queries).toarray()
+    monkeypatch.undo()
+    assert_allclose(predicted, dense.predict(queries), rtol=1e-6)
+    assert_allclose(weights, dense.weights(queries).toarray(), atol=1e-6)
+
+
 def test_a_forced_pair_leaves_the_search_on_and_a_triple_is_found():
     x = np.random.default_rng(5).normal(size=(1000, 6))
     y = x[:, 0] * x[:, 1] + x[:, 1] * x[:, 2] * (1 + x[:, 0]) + x[:, 5]
@@ -176,9 +192,9 @@ def test_reweighting_helps_with_proportional_noise_and_leaves_even_noise_alone()
 
 
 def test_a_design_effect_undoes_the_copying_of_rows():
-    basis = gs.Additive(interactions=False).fit(X, Y).basis_
-    once = gs.Additive(basis=basis).fit(X, Y)
-    thrice = gs.Additive(basis=basis, design_effect=3).fit(pd.concat([X] * 3), np.tile(Y, 3))
+    shared = gs.Additive(interactions=False).fit(X, Y).basis_
+    once = gs.Additive(basis=shared).fit(X, Y)
+    thrice = gs.Additive(basis=shared, design_effect=3).fit(pd.concat([X] * 3), np.tile(Y, 3))
     assert_allclose(thrice.predict(X), once.predict(X), atol=0.02)
     with pytest.raises(gs.DataError, match="design_effect"):
         gs.Additive(design_effect=0).fit(X, Y)

@@ -4,15 +4,19 @@ import itertools
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
 from gapsmooth.data.columns import Column
 from gapsmooth.data.limits import check_limit
-from gapsmooth.models.margins import Margin
+from gapsmooth.models.margins import Margin, Splines
 from gapsmooth.models.matrix import BasisMatrix
+from gapsmooth.models.piecewise import PiecewiseMatrix
 
 PenaltyName = tuple[Hashable, str]
+# With fewer rows, dense products are as quick, and need no compiling.
+PIECEWISE_ROWS = 5_000
 SUBGROUPS = "differences between subgroups"
 
 
@@ -39,6 +43,13 @@ class Block:
     @property
     def size(self) -> int:
         return math.prod(margin.size for margin in self.margins) if self.kept is None else len(self.kept)
+
+    @property
+    def is_wide_spline(self) -> bool:
+        """Whether it is one column's cubics, and has over twice as many functions as a cubic has powers."""
+        first = self.margins[0]
+        alone = len(self.margins) == 1 and self.kept is None
+        return alone and isinstance(first, Splines) and first.table.shape[1] == 4 and first.size > 8
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         return self.products([margin(values[:, margin.column]) for margin in self.margins])
@@ -113,7 +124,14 @@ class Basis:
         return rows
 
     def matrix(self, values: np.ndarray, n_jobs: int | None = 1) -> BasisMatrix:
-        """The basis rows, built in blocks when there are many."""
+        """The basis rows, held in the form that is quickest to sum."""
+        if len(values) >= PIECEWISE_ROWS and any(block.is_wide_spline for block in self.blocks):
+            placed = zip(self.blocks, self.spans, strict=True)
+            splines = [
+                (cast(Splines, block.margins[0]), span) for block, span in placed if block.is_wide_spline
+            ]
+            rest = Basis(self.columns, (block for block in self.blocks if not block.is_wide_spline))
+            return PiecewiseMatrix(self.rows, values, splines, rest.matrix(values, n_jobs))
         return BasisMatrix(self.rows, values, self.size, n_jobs)
 
     def extended(self, blocks: Iterable[Block]) -> "Basis":

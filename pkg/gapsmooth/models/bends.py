@@ -14,9 +14,12 @@ from gapsmooth.runtime.compiling import compiled
 
 # The standard deviation, in bins, of the narrowest window. Each next one is twice as wide.
 NARROWEST = 1.5
-UPDATES = 25
+UPDATES = 16
 # Variances of a bend, over that of the mean of a typical bin, among which an even one is sought.
 _EVEN_GRID = np.geomspace(1e-12, 1e6, 55)
+# Under a peak, that even variance falls by one of these factors.
+_FLOORS = np.geomspace(1e-8, 1, 13)
+_NO_PULLS = np.empty((2, 0))
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Bins:
 
     def criterion(self, variances: np.ndarray) -> float:
         """-2 log likelihood, less a constant, when the bends have these variances."""
-        return _passes(self.means, self.precisions, self.offsets, variances, np.empty((2, len(variances))))
+        return _passes(self.means, self.precisions, self.offsets, variances, _NO_PULLS)
 
     def criteria(self, variances: np.ndarray, levels: np.ndarray) -> np.ndarray:
         """The criterion when each of the `levels` is added to every variance."""
@@ -67,8 +70,8 @@ def bend_profile(bins: Bins, n_curves: int) -> Profile:
         # A peak pays Akaike's 2 for its height, and the logarithm of the number of places it could take.
         price = 2 + np.log(n_curves * size / (4 * width))
         peaks, count = _peaks(bins, even, width, price)
-        criteria = bins.criteria(peaks, levels)
-        profiles.append(peaks + levels[criteria.argmin()])
+        criteria = bins.criteria(peaks, even * _FLOORS)
+        profiles.append(peaks + even * _FLOORS[criteria.argmin()])
         costs.append(criteria.min() + count * price)
     shares = np.exp((min(costs) - np.array(costs)) / 2)
     total = shares.sum()
@@ -80,7 +83,7 @@ def _peaks(bins: Bins, even: float, width: float, price: float) -> tuple[np.ndar
     variances = np.full(len(bins.means), even)
     criterion = _fit_windows(bins.means, bins.precisions, bins.offsets, _window(width), variances)
     is_trough = (variances[1:-1] < variances[:-2]) & (variances[1:-1] <= variances[2:])
-    peak_of = np.cumsum(np.r_[False, is_trough, False])
+    peak_of = np.cumsum(np.concatenate([[False], is_trough, [False]]))
     losses = np.array([bins.criterion(variances * (peak_of != peak)) for peak in range(peak_of[-1] + 1)])
     kept = (losses > criterion + price) | (losses == losses.max())
     return variances * kept[peak_of], int(kept.sum())
@@ -96,26 +99,31 @@ def _window(width: float) -> np.ndarray:
 def _passes(
     means: np.ndarray, precisions: np.ndarray, offsets: np.ndarray, variances: np.ndarray, pulls: np.ndarray
 ) -> float:
-    """The criterion. Its slope in each variance is `pulls[1] - pulls[0]`, expected less found."""
+    """The criterion. If `pulls` has room, the slope in each variance is left as `pulls[1] - pulls[0]`."""
     size = len(means)
-    gains = np.zeros((size, 4))
+    gains = np.zeros((pulls.shape[1], 4))
     # The means have unit spread, so this start is as good as knowing nothing.
-    level, slope, p00, p01, p11, criterion = 0.0, 0.0, 1e3, 0.0, 1e1, 0.0
+    level, slope, p00, p01, p11 = 0.0, 0.0, 1e3, 0.0, 1e1
+    criterion, product = 0.0, 1.0
     for k in range(size):
         if precisions[k] > 0:
             m0, m1 = p00 + p01 * offsets[k], p01 + p11 * offsets[k]
             spread = m0 + m1 * offsets[k] + 1 / precisions[k]
             surprise, inverse = means[k] - level - slope * offsets[k], 1 / spread
-            criterion += np.log(spread) + surprise * surprise * inverse
+            criterion, product = criterion + surprise * surprise * inverse, product * spread
+            # Logarithms are slow, so spreads are multiplied for as long as is safe.
+            if not 1e-200 < product < 1e200:
+                criterion, product = criterion + np.log(product), 1.0
             g0, g1 = m0 * inverse, m1 * inverse
-            gains[k, 0], gains[k, 1], gains[k, 2], gains[k, 3] = g0, g1, surprise * inverse, inverse
+            if len(gains):
+                gains[k, 0], gains[k, 1], gains[k, 2], gains[k, 3] = g0, g1, surprise * inverse, inverse
             level, slope = level + g0 * surprise, slope + g1 * surprise
             p00, p01, p11 = p00 - g0 * m0, p01 - g0 * m1, p11 - g1 * m1
         # The bend falls half way to the next bin.
         bend = variances[k]
         level, p00, p01, p11 = level + slope, p00 + 2 * p01 + p11 + bend / 4, p01 + p11 + bend / 2, p11 + bend
     r0 = r1 = n00 = n01 = n11 = 0.0
-    for k in range(size - 1, -1, -1):
+    for k in range(len(gains) - 1, -1, -1):
         pulls[0, k], pulls[1, k] = (r0 / 2 + r1) ** 2, n00 / 4 + n01 + n11
         r1, n01, n11 = r0 + r1, n00 + n01, n00 + 2 * n01 + n11
         g0, g1, z = gains[k, 0], gains[k, 1], offsets[k]
@@ -124,14 +132,14 @@ def _passes(
         news = gains[k, 3] + g0 * a0 + g1 * a1
         r0, r1 = r0 + step, r1 + step * z
         n00, n01, n11 = n00 - 2 * a0 + news, n01 - a0 * z - a1 + news * z, n11 - 2 * a1 * z + news * z * z
-    return criterion
+    return criterion + np.log(product)
 
 
 @compiled
 def _even_criteria(
     means: np.ndarray, precisions: np.ndarray, offsets: np.ndarray, base: np.ndarray, levels: np.ndarray
 ) -> np.ndarray:
-    criteria, variances, pulls = np.empty(len(levels)), np.empty(len(means)), np.empty((2, len(means)))
+    criteria, variances, pulls = np.empty(len(levels)), np.empty(len(means)), np.empty((2, 0))
     for index in range(len(levels)):
         for k in range(len(means)):
             variances[k] = base[k] + levels[index]

@@ -169,16 +169,20 @@ class _Problem:
                 penalty += target.grouping.precision * point.intercepts @ point.intercepts
             return point.slopes.deviance + penalty
 
+        coefficients, intercepts = target.coefficients, target.intercepts
+        point = self.point(family, coefficients, intercepts)
         if origin.is_guess:
+            if point.slopes.deviance <= origin.slopes.deviance:
+                return point
             origin = self.point(family, origin.coefficients, None)
-        coefficients, intercepts, before = target.coefficients, target.intercepts, objective(origin)
+        before = objective(origin)
         for _ in range(MOST_HALVINGS):
-            point = self.point(family, coefficients, intercepts)
             if objective(point) <= before + 1e-12 * abs(before):
                 return point
             coefficients = (coefficients + origin.coefficients) / 2
             if intercepts is not None:
                 intercepts = (intercepts + (0 if origin.intercepts is None else origin.intercepts)) / 2
+            point = self.point(family, coefficients, intercepts)
         return origin
 
     def _penalised(

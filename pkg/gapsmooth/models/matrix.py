@@ -25,10 +25,11 @@ class BasisMatrix:
         values: np.ndarray,
         width: int,
         n_jobs: int | None = 1,
+        keep: bool = True,
     ) -> None:
         self.shape, self.n_jobs = (len(values), width), n_jobs
         self._expand, self._values = expand, values
-        self._dense = expand(values) if len(values) * width <= KEPT_CELLS else None
+        self._dense = expand(values) if keep and len(values) * width <= KEPT_CELLS else None
 
     @staticmethod
     def of(rows: np.ndarray) -> "BasisMatrix":
@@ -39,7 +40,7 @@ class BasisMatrix:
         return self._expand(self._values[rows]) if self._dense is None else self._dense[rows]
 
     def blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
-        for span in spans(self.shape[0], BLOCK_ROWS):
+        for span in self._spans():
             yield span, self[span]
 
     def times(self, coefficients: np.ndarray) -> np.ndarray:
@@ -85,7 +86,7 @@ class BasisMatrix:
 
     def total(self, summand: Callable[[slice, np.ndarray], np.ndarray], n_jobs: int | None = 1) -> np.ndarray:
         """The sum of `summand(rows, block)` over blocks, in an order that does not depend on `n_jobs`."""
-        blocks = spans(self.shape[0], BLOCK_ROWS)
+        blocks = self._spans()
 
         def subtotal(task: slice) -> np.ndarray:
             return reduce(np.add, (summand(span, self[span]) for span in blocks[task]))
@@ -93,6 +94,17 @@ class BasisMatrix:
         return reduce(
             np.add, thread_map(subtotal, spans(len(blocks), BLOCKS_PER_TASK), n_jobs, "Summing over rows")
         )
+
+    def _spans(self) -> list[slice]:
+        # A narrow matrix takes longer blocks, or Python's steps would outweigh the sums.
+        return spans(self.shape[0], BLOCK_ROWS * max(32 // max(self.shape[1], 1), 1))
+
+
+def scattered_rows(n_rows: int, most: int) -> np.ndarray:
+    """A fixed scatter, in order: a regular stride could fall in step with the order of the file."""
+    if n_rows <= most:
+        return np.arange(n_rows)
+    return np.unique((np.arange(most) * (np.sqrt(5) - 1) / 2 % 1 * n_rows).astype(np.intp))
 
 
 @compiled

@@ -10,7 +10,7 @@ from gapsmooth.models.basis import Basis, Block
 from gapsmooth.models.building import Shape, Shapes
 from gapsmooth.models.likelihood import Slopes
 from gapsmooth.models.margins import Levels
-from gapsmooth.models.matrix import BLOCK_ROWS, BasisMatrix
+from gapsmooth.models.matrix import BLOCK_ROWS, BasisMatrix, scattered_rows
 from gapsmooth.models.outcome import Outcome
 from gapsmooth.models.posterior import Posterior
 from gapsmooth.runtime.threads import spans
@@ -19,6 +19,8 @@ from gapsmooth.runtime.threads import spans
 FALSE_ENTRIES = 0.2
 SCREENED_FUNCTIONS = 3
 SHORTLIST = 8
+# These rows are enough to estimate the variance of a score, which is itself summed over all.
+SPREAD_ROWS = 10_000
 
 Joint = tuple[int, ...]
 
@@ -96,16 +98,14 @@ def _chances(
     variances: np.ndarray,
 ) -> np.ndarray:
     """Each added block's p-value, for the part of its products that the model does not already hold."""
-    products = added.matrix(values)
-    overlap = sum(
-        matrix[span].T @ (block * slopes.curvature[span, None]) for span, block in products.blocks()
-    )
-    explained = model.fit.inverse @ overlap
-    spread = np.zeros((added.size, added.size))
-    for span, block in products.blocks():
-        left = (block - matrix[span] @ explained) * np.sqrt(variances[span, None])
-        spread += left.T @ left
-    sums = products.transposed_times(slopes.score)
+    sums = added.matrix(values).transposed_times(slopes.score)
+    rows = scattered_rows(len(values), max(SPREAD_ROWS, 20 * model.basis.size))
+    if len(rows) < len(values):
+        matrix = model.basis.matrix(values[rows])
+    products, share = added.rows(values[rows]), len(rows) / len(values)
+    explained = model.fit.inverse @ matrix.transposed_times(products * slopes.curvature[rows, None]) / share
+    left = (products - matrix.times(explained)) * np.sqrt(variances[rows, None])
+    spread = left.T @ left / share
     pieces = zip(added.blocks, added.spans, strict=True)
     return np.array([_chance(block, sums[span], spread[span, span]) for block, span in pieces])
 

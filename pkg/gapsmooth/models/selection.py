@@ -10,7 +10,7 @@ from gapsmooth.models.basis import Basis, Block, PenaltyName
 from gapsmooth.models.building import Shapes
 from gapsmooth.models.fitting import Guess, Model, fit_model
 from gapsmooth.models.likelihood import Family
-from gapsmooth.models.matrix import BasisMatrix
+from gapsmooth.models.matrix import BasisMatrix, scattered_rows
 from gapsmooth.models.outcome import Outcome
 from gapsmooth.models.plan import Plan
 from gapsmooth.models.reml import ROWS_PER_TERM
@@ -69,6 +69,23 @@ def tuned_model(
     return model, matrix
 
 
+def _guess_from_part(
+    basis: Basis, matrix: BasisMatrix, values: np.ndarray, outcome: Outcome, family: Family
+) -> Guess | None:
+    """For a long table, the fit to a scatter of its rows, which leaves few steps to take on them all."""
+    rows = scattered_rows(len(values), len(values) // 16)
+    part = outcome.take(rows)
+    if (
+        len(rows) < 20 * basis.size
+        or outcome.groups is not None
+        or outcome.event is not None
+        or part.count < 2
+    ):
+        return None
+    model = fit_model(basis, basis.matrix(values[rows]), part, family)
+    return Guess(matrix.times(model.coefficients), np.full(len(model.smoothing), np.nan))
+
+
 class _Search:
     """The current model, and the ways to widen it."""
 
@@ -84,7 +101,8 @@ class _Search:
         self.values, self.outcome = values, outcome
         self.n_rows = outcome.count
         self.matrix = basis.matrix(values, n_jobs)
-        self.model = fit_model(basis, self.matrix, outcome, family, exact=exact)
+        guess = None if family.is_linear else _guess_from_part(basis, self.matrix, values, outcome, family)
+        self.model = fit_model(basis, self.matrix, outcome, family, guess=guess, exact=exact)
 
         self.plain = {place: block for place, block in enumerate(basis.blocks) if "curve" in block.penalties}
         self._adapted_at: np.ndarray | None = None
