@@ -26,6 +26,7 @@ nav:
   - Curves:
       - curves.md
       - multiple-imputation.md
+      - pooling.md
   - Smoothers:
       - smoothers.md
       - additive.md
@@ -41,6 +42,7 @@ nav:
   - Reference:
       - command-line.md
       - files.md
+      - tables.md
       - reference.md
 
 markdown_extensions:

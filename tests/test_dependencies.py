@@ -59,11 +59,12 @@ def pupils():
     return pd.DataFrame({"x": x, "school": school, "y": x + 3 * (noise + rng.normal(size=12)[school])})
 
 
-def test_a_mixed_model_pools_its_fixed_effects_alone(pupils):
+def test_a_mixed_model_gives_its_variances_as_ratios(pupils):
     fit = smf.mixedlm("y ~ x", pupils, groups="school").fit()
     assert fit.params.iloc[-1] == pytest.approx(fit.cov_re.iloc[0, 0] / fit.scale)  # Named "school Var".
     pooled = gs.pool([fit, fit])
-    assert_allclose([pooled.estimate, pooled.se], [fit.fe_params, fit.bse_fe])
+    assert_allclose(pooled.estimate, [*fit.fe_params, fit.cov_re.iloc[0, 0], fit.scale])
+    assert_allclose(pooled.se[:2], fit.bse_fe)
 
 
 def test_clustered_errors_have_the_degrees_of_freedom_of_their_clusters(pupils):

@@ -45,6 +45,10 @@ MADE = {
     "rounded, zero at gaps": Y.fillna(0).round(-1),
     "group means at gaps": Y.fillna(Y.groupby(FRAME["size"]).transform("mean")),
     "carried forward": Y.ffill().bfill(),
+    "interpolated": Y.interpolate(),
+    "group medians at gaps": Y.fillna(Y.groupby(FRAME["size"]).transform("median")).round(),
+    "above the group's mean": Y.gt(Y.groupby(FRAME["size"]).transform("mean")),
+    "either of two flags": Y.gt(50) | FRAME.other.gt(45),
     "response flag": Y.isna(),
     "status": np.where(GAP, RNG.integers(3, 5, N), RNG.integers(1, 3, N)),
     "ratio, zero at gaps": (Y / FRAME["size"]).fillna(0),
@@ -92,9 +96,10 @@ def test_a_filter_that_every_nonrespondent_passed_is_used():
     assert not feeds_y(frame.y == 0, frame)
 
 
-def test_measures_of_a_cluster_are_not_taken_for_functions_of_each_other():
-    cluster = np.arange(N) % 30
-    y, x = RNG.normal(size=(2, 30))[:, cluster]
+@pytest.mark.parametrize("count", [8, 30])
+def test_measures_of_a_cluster_are_not_taken_for_functions_of_each_other(count):
+    cluster = np.arange(N) % count
+    y, x = RNG.normal(size=(2, count))[:, cluster]
     frame = pd.DataFrame({"y": np.where(cluster < 1, np.nan, y)})
     assert feeds_y(x, frame)
     assert feeds_y(np.where(cluster < 1, np.nan, x), frame)
@@ -122,6 +127,11 @@ def test_identifiers_are_told_by_their_values_alone(order):
 
 def test_row_numbers_given_after_sorting_by_the_item_do_not_feed_it():
     assert not feeds_y(np.arange(N), FRAME.sort_values("y"))
+
+
+def test_row_numbers_that_run_through_the_clusters_are_an_identifier():
+    frame = pd.DataFrame({"n": np.arange(N), "x": RNG.normal(size=30)[np.arange(N) // 20]})
+    assert roles_of(frame, groups=np.arange(N) // 20).used == ["x"]
 
 
 def pooled_mean(imputations):

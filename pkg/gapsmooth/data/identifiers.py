@@ -14,7 +14,8 @@ from gapsmooth.data.limits import LIMITS
 
 _NAME = re.compile(
     r"(?i:(^|[\W_])(id|seqn|key|serial)([\W_]|$))|[a-z]I[Dd]$"
-    r"|^(?i:unnamed: 0|column 1|index|row|rownames|(case|resp|person|hh|p|u)id)$"
+    r"|^(?i:unnamed: 0|column 1|index|row|rownames|(resp|hh|p|u)id)$"
+    r"|^(?i:(record|case|respondent|subject|participant|patient|person)[\W_]?(id|no|nr|number)?)$"
 )
 _YEARS = 1500, 2200
 # In standard errors. Chance passes it once in 400 columns.
@@ -29,10 +30,13 @@ def is_text_identifier(series: pd.Series) -> bool:
     return is_mostly_distinct(n_levels, series.count()) or n_levels > LIMITS["levels"]
 
 
-def is_serial_number(label: Hashable, values: np.ndarray, others: Iterable[np.ndarray]) -> bool:
+def is_serial_number(
+    label: Hashable, values: np.ndarray, others: Iterable[np.ndarray], groups: np.ndarray | None
+) -> bool:
     """Distinct whole numbers that are named like an identifier, or that count rows and say nothing of them.
 
-    A count that goes with any of the `others`, such as the day of a time series, is a predictor.
+    A count that goes with any of the `others`, such as the day of a time series, is a predictor, unless it
+    only runs through the design's `groups` one after another.
     """
     known = values[~np.isnan(values)]
     if len(known) <= MOST_CODES or (known % 1).any() or len(pd.unique(known)) < len(known):
@@ -42,8 +46,15 @@ def is_serial_number(label: Hashable, values: np.ndarray, others: Iterable[np.nd
     if np.ptp(np.diff(np.sort(known))) > 0 or _YEARS[0] <= known.min() <= known.max() <= _YEARS[1]:
         return False
     order = np.argsort(values)[: len(known)]
+    if groups is not None and _come_in_runs(groups[order]):
+        return True
     in_order = [other[order] for other in others]
     return any(map(_is_sorted_with_gaps_apart, in_order)) or not any(map(_follows_its_order, in_order))
+
+
+def _come_in_runs(groups: np.ndarray) -> bool:
+    count = len(pd.unique(groups))
+    return 1 < count <= len(groups) / 2 and np.count_nonzero(np.diff(groups)) < count
 
 
 def _is_sorted_with_gaps_apart(values: np.ndarray) -> bool:

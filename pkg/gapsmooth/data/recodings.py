@@ -14,10 +14,8 @@ from scipy.special import gammaln
 
 from gapsmooth.data.columns import COINCIDENCE, MOST_CODES, Column
 from gapsmooth.data.features import Features
+from gapsmooth.data.group_recodings import glance, made_within_groups
 from gapsmooth.data.thresholds import is_decided_with
-
-# How many rows a first look takes. It only saves time: whatever passes is then checked on every row.
-GLANCE = 50
 
 
 class Tie(Enum):
@@ -37,24 +35,37 @@ def ties_to(table: Features, source: int) -> Iterator[tuple[int, Tie]]:
     answered = np.argsort(y, kind="stable")[: len(y) - len(gaps)]
     if len(answered) < 2:
         return
-    is_coded = table.columns[source].kind == "unordered" or len(pd.unique(y[answered])) <= MOST_CODES
+    steps = np.diff(pd.unique(y[answered]))
+    is_discrete = table.columns[source].is_categorical or _fill_a_grid(steps)
+    is_coded = table.columns[source].kind == "unordered" or (is_discrete and len(steps) < MOST_CODES)
     may_be_function, may_be_flag = _at_a_glance(table, y, answered, gaps, is_coded)
-    for position in np.flatnonzero(may_be_function | may_be_flag).tolist():
+    made = made_within_groups(table.values, source, answered, gaps)
+    for position in sorted({*np.flatnonzero(may_be_function | may_be_flag).tolist(), *made}):
         if position == source:
             continue
         column, values = table.columns[position], table.values[:, position]
-        if may_be_function[position] and _is_function(column, values[answered], y[answered], is_coded):
-            tie = _tie_of_function(column, values[answered], values[gaps], y[answered])
-        elif _marks_gaps(column, values[answered], values[gaps], y[answered]):
+        seen = values[answered]
+        if may_be_function[position] and _is_function(column, seen, y[answered], is_coded, is_discrete):
+            tie = _tie_of_function(column, seen, values[gaps], y[answered], is_discrete)
+            tie = Tie.MADE if tie is Tie.SAME and _is_interpolated(values, np.isnan(y)) else tie
+        elif _marks_gaps(column, seen, values[gaps], y[answered]):
             tie = Tie.FLAG
-        elif _is_one_value_by_design(values[answered], values[gaps]):
+        elif _is_one_value_by_design(seen, values[gaps]):
             others = np.delete(table.values[answered], [source, position], axis=1)
-            decided = is_decided_with(values[answered] == values[gaps[0]], y[answered], others)
+            decided = is_decided_with(seen == values[gaps[0]], y[answered], others)
             tie = Tie.MADE if decided else None
         else:
             tie = None
+        if position in made and tie is not Tie.FILTER:
+            tie = Tie.MADE
         if tie:
             yield position, tie
+
+
+def _fill_a_grid(steps: np.ndarray) -> bool:
+    """Whether the steps between distinct values are those of a scale or a count, in any unit."""
+    multiples = steps / steps.min(initial=np.inf)
+    return bool(len(steps) and np.allclose(multiples, multiples.round()) and np.median(multiples) < 2.5)
 
 
 def _at_a_glance(
@@ -62,37 +73,39 @@ def _at_a_glance(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For all columns at once, conditions that a function of y, and a flag of its gaps, must meet."""
     values = table.values
-    tied = _spread(np.flatnonzero(np.diff(y[answered]) == 0))
+    tied = glance(np.flatnonzero(np.diff(y[answered]) == 0))
     function = np.asarray(_equal(values[answered[tied]], values[answered[tied + 1]]).all(axis=0))
-    seen, at_gaps = values[_spread(answered)], values[_spread(gaps)]
+    seen, at_gaps = values[glance(answered)], values[glance(gaps)]
     n_levels = np.array([len(column.levels) for column in table.columns])
     if not is_coded:
         steps = np.diff(seen, axis=0)
         function &= (steps[1:] * steps[:-1] < 0).sum(axis=0) <= n_levels + 1
-    # A column that is missing at some gaps and known at others was not made from y.
+    function &= ~np.isnan(seen).all(axis=0)
     known = ~np.isnan(at_gaps)
     unseen = ~(seen[:, None] == at_gaps[None]).any(axis=(0, 1))
     few_values = (np.diff(np.sort(at_gaps, axis=0), axis=0) > 0).sum(axis=0) < MOST_CODES
-    return function, (at_gaps == at_gaps[0]).all(axis=0) | (unseen & few_values & known.any(axis=0))
-
-
-def _spread(rows: np.ndarray) -> np.ndarray:
-    return rows[:: len(rows) // GLANCE + 1]
+    return function, (at_gaps == at_gaps[0]).all(axis=0) | (unseen & few_values & (known.mean(axis=0) > 0.25))
 
 
 def _equal(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return (a == b) | (np.isnan(a) & np.isnan(b))
 
 
-def _is_function(column: Column, values: np.ndarray, y: np.ndarray, is_coded: bool) -> bool:
+def _is_function(
+    column: Column, values: np.ndarray, y: np.ndarray, is_coded: bool, is_discrete: bool
+) -> bool:
     """Whether the sorted y fixes the values, by a rule so simple that it is no coincidence.
 
     Any column is some function of a y without ties. So the rules of a kind are counted, against the number
     of ways to shuffle the values: any table for a few codes; else bands, or a curve with one turn at most.
     """
     changes = ~_equal(values[1:], values[:-1])
-    if changes[np.diff(y) == 0].any():
+    if (changes & (np.diff(y) == 0)).any():
         return False
+    if not is_discrete:
+        # A measurement repeats where rows share it, as in a cluster. Only zeros are further evidence.
+        first = np.append(True, np.diff(y) > 0) | (y == 0)
+        values, y = values[first], y[first]
     counts = np.unique(values, return_counts=True)[1]
     log_shuffles = gammaln(len(y) + 1) - gammaln(counts + 1).sum()
     log_rules = [len(pd.unique(y)) * np.log(len(counts))] if is_coded else []
@@ -110,7 +123,9 @@ def _is_function(column: Column, values: np.ndarray, y: np.ndarray, is_coded: bo
     return bool(min(log_rules, default=np.inf) - log_shuffles < np.log(COINCIDENCE))
 
 
-def _tie_of_function(column: Column, answered: np.ndarray, at_gaps: np.ndarray, y: np.ndarray) -> Tie | None:
+def _tie_of_function(
+    column: Column, answered: np.ndarray, at_gaps: np.ndarray, y: np.ndarray, is_discrete: bool
+) -> Tie | None:
     known = at_gaps[~np.isnan(at_gaps)]
     if len(known) == 0:
         return Tie.COPY
@@ -121,7 +136,7 @@ def _tie_of_function(column: Column, answered: np.ndarray, at_gaps: np.ndarray, 
         if says_yes and alike.any() and np.ptp(y[alike]) > 0 and not y[~alike].any():
             return Tie.FILTER
         return Tie.MADE if _is_one_value_by_design(answered, at_gaps) else Tie.FLAG
-    if _looks_filled(answered, known):
+    if _looks_filled(answered, known, is_discrete or column.is_categorical):
         return Tie.MADE
     return Tie.SAME if not column.is_categorical and np.array_equal(answered, y) else None
 
@@ -132,7 +147,7 @@ def _is_one_value_by_design(answered: np.ndarray, at_gaps: np.ndarray) -> bool:
     return bool((at_gaps == at_gaps[0]).all() and share ** (len(at_gaps) - 1) < COINCIDENCE)
 
 
-def _looks_filled(answered: np.ndarray, known: np.ndarray) -> bool:
+def _looks_filled(answered: np.ndarray, known: np.ndarray, is_discrete: bool) -> bool:
     """Real values at the gaps recur about as often as the answers do. Group means, values carried over
     from other rows and words such as "refused" recur far more, or never match an answer.
     """
@@ -144,7 +159,20 @@ def _looks_filled(answered: np.ndarray, known: np.ndarray) -> bool:
     share_recurring = own_counts[own_counts > 1].sum() / len(answered)
     if share_recurring < 0.5:
         return bool(0.5 ** len(known) < COINCIDENCE)
-    return not np.isin(known, answered).any() and len(known) > MOST_CODES >= len(pd.unique(known))
+    return (
+        is_discrete
+        and not np.isin(known, answered).any()
+        and len(known) > MOST_CODES >= len(pd.unique(known))
+    )
+
+
+def _is_interpolated(values: np.ndarray, is_gap: np.ndarray) -> bool:
+    """Whether every gap lies between the answers above and below it in the table, as answers seldom do."""
+    answers, place = values[~is_gap], np.cumsum(~is_gap)[is_gap]
+    inner = (place > 0) & (place < len(answers)) & ~np.isnan(values[is_gap])
+    filled, before, after = values[is_gap][inner], answers[place[inner] - 1], answers[place[inner]]
+    usually = (np.sum(np.diff(answers)[1:] * np.diff(answers)[:-1] >= 0) + 1) / (len(answers) - 1)
+    return bool(((filled - before) * (after - filled) >= 0).all() and usually ** len(filled) < COINCIDENCE)
 
 
 def _marks_gaps(column: Column, answered: np.ndarray, at_gaps: np.ndarray, y: np.ndarray) -> bool:

@@ -56,11 +56,13 @@ def assign_roles(
     named: Collection[Hashable] = (),
     keep: Collection[Hashable] = (),
     rows: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
 ) -> Roles:
     """Sort the candidates into predictors, identifiers, and columns made from one that has gaps.
 
     Columns to `keep` always stay in the model, and are added to the candidates. Those the user `named` stay
-    too, unless they are copies. Only the `rows` at these positions count.
+    too, unless they are copies. Only the `rows` at these positions count. `groups` codes the
+    PSU or stratum of every row of the frame.
     """
     labels = list(dict.fromkeys([*candidates, *keep]))
     check_limit("predictors", len(labels), "The table", "Name the columns to use.")
@@ -73,9 +75,14 @@ def assign_roles(
             roles.left_out[label] = IDENTIFIER
         else:
             roles.encoded[label] = read_column(series)
+    groups = groups if groups is None or rows is None else groups[rows]
     for label, (column, values) in list(roles.encoded.items()):
         others = (own for other, (_, own) in roles.encoded.items() if other != label)
-        if label not in protected and not column.is_categorical and is_serial_number(label, values, others):
+        if (
+            label not in protected
+            and not column.is_categorical
+            and is_serial_number(label, values, others, groups)
+        ):
             _leave_out(roles, label, IDENTIFIER)
     if any(np.isnan(values).any() for _, values in roles.encoded.values()):
         _find_recodings(roles, protected, keep)
@@ -118,7 +125,8 @@ def _bar(roles: Roles, label: Hashable, target: Hashable, why: str) -> None:
 
 def _find_recodings(roles: Roles, protected: set[Hashable], keep: Collection[Hashable]) -> None:
     encoded = list(roles.encoded.values())
-    table = Features.from_columns(encoded, len(encoded[0][1]))
+    # Column by column in memory, which is how it is read.
+    table = Features(np.array([values for _, values in encoded]).T, tuple(column for column, _ in encoded))
     labels = table.names
 
     def precedence(position: int) -> tuple[bool, int, bool]:

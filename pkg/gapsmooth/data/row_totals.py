@@ -69,7 +69,8 @@ def _suspects(values: np.ndarray, as_zeros: bool) -> list[_Suspect]:
                 # A column made with 0 for the source falls short, at the gaps, by the source's mean.
                 expected = -slopes[j, source] * np.nanmean(values[:, source])
                 shortfall = total[missing].mean() - total[~missing].mean()
-                falls_short = as_zeros and abs(shortfall - expected) < abs(expected) / 4
+                noise = total.std() * np.sqrt(1 / missing.sum() + 1 / (~missing).sum())
+                falls_short = as_zeros and max(abs(shortfall - expected), noise) < abs(expected) / 4
                 suspects.append(_Suspect(not falls_short, (slopes[j, parts] < 0).any(), int(j), int(source)))
     return suspects
 
@@ -95,7 +96,7 @@ def _needs_no_source_at_gaps(
     total: np.ndarray, rest: np.ndarray, missing: np.ndarray, tolerance: float
 ) -> bool:
     terms = np.column_stack([np.ones(len(total)), rest - rest[:1]])
-    spare_rows = missing.sum() - terms.shape[1]
+    spare_rows = len(np.unique(terms[missing], axis=0)) - terms.shape[1]
     # A column that is the same at most gaps, as in blank rows of zeros, is "given" by any others.
     if (
         missing.all()
@@ -103,6 +104,12 @@ def _needs_no_source_at_gaps(
         or np.unique(total[missing], return_counts=True)[1].max() > 0.9 * missing.sum()
     ):
         return False
-    fits = np.abs(total - terms @ np.linalg.lstsq(terms[missing], total[missing])[0]) <= tolerance
-    share_by_chance = (fits[~missing].sum() + 1) / ((~missing).sum() + 1)
-    return bool(fits[missing].all() and share_by_chance**spare_rows < COINCIDENCE)
+
+    def fits(rows: np.ndarray) -> np.ndarray:
+        return np.abs(total - terms @ np.linalg.lstsq(terms[rows], total[rows])[0]) <= tolerance
+
+    as_at_gaps = fits(missing)
+    by_chance = max(as_at_gaps[~missing].sum(), fits(~missing)[~missing].sum()) + 1
+    return bool(
+        as_at_gaps[missing].all() and (by_chance / ((~missing).sum() + 1)) ** spare_rows < COINCIDENCE
+    )

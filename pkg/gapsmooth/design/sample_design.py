@@ -155,6 +155,11 @@ class SampleDesign:
         return self.psu_codes
 
     @property
+    def group_codes(self) -> np.ndarray | None:
+        """Each row's PSU or, without clusters, its stratum."""
+        return self.strata_codes if self.psu_codes is None else self.psu_codes
+
+    @property
     def design_columns(self) -> list[Hashable]:
         """The columns that declare the design, replicate weights included. Calibration variables are not."""
         return list(

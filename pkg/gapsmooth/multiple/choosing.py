@@ -23,7 +23,8 @@ def choose_columns(
         roles = assign_roles(frame, named, named=named, keep=keep)
     else:
         declared = [label for label in (design.design_columns if design else ()) if label not in keep]
-        roles = assign_roles(frame, [label for label in frame.columns if label not in declared], keep=keep)
+        candidates = [label for label in frame.columns if label not in declared]
+        roles = assign_roles(frame, candidates, keep=keep, groups=design.group_codes if design else None)
         roles.left_out = dict.fromkeys(declared, "part of the design") | roles.left_out
     refuse_codes_among(
         (frame[label], values)

@@ -33,7 +33,9 @@ def choose_predictors(
 
     `y` holds the item on those rows. Candidates the user `named` are never taken for identifiers.
     """
-    roles = assign_roles(design.frame, candidates, named=named, keep=[item], rows=rows)
+    roles = assign_roles(
+        design.frame, candidates, named=named, keep=[item], rows=rows, groups=design.group_codes
+    )
     sampled = design.weights[rows] != 0
     kept, left_out = [], {}
     for label in candidates:
