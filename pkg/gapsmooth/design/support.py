@@ -8,6 +8,10 @@ from gapsmooth.design.domains import Domains
 from gapsmooth.design.groups import cross
 from gapsmooth.design.stages import Stage
 
+# t on ν degrees of freedom is about z (1 + (z² + 1) / 4ν). So at 95%, a variance that is too small by a share
+# s is made good by adding this times s to 1/ν.
+BIAS_AS_DF = 2 / (1.96**2 + 1)
+
 
 @dataclass(frozen=True)
 class Support:
@@ -51,21 +55,20 @@ class Units:
         return int(self.sizes.sum() - np.count_nonzero(self.sizes))
 
     def support(self, domains: Domains, weights: np.ndarray, observed: np.ndarray | None) -> Support:
-        """Degrees of freedom ν, from 1/ν = 1/m + ¾ (c² - c₀²), rounded and at most m.
+        """Degrees of freedom ν, from 1/ν = 1/ν₀ + u - u₀, rounded and at most m.
 
-        m is the domain's units less the strata that it fills (at least one). c and c₀ are the coefficients
-        of variation of the estimated sizes of the domain and of the population. A linearised variance is too
-        small by about c², and less stable than m suggests when a few units hold most of the domain.
+        m is the domain's units less the strata that it fills (at least one), and ν₀ is that for the whole
+        sample. u and u₀ say how unsure the variance of a mean is, in the domain and in the whole sample.
 
         An enumerated domain has only nonresponse variance, estimated from its `observed` rows.
         """
         count, inside = domains.count, domains.codes >= 0
-        units, filled, variation = self._spread(domains, weights)
+        units, filled, unsureness = self._spread(domains, weights)
         df = np.maximum(units - np.where(filled == units, 1, np.maximum(filled, 1)), 1.0)
         whole = weights > 0
         if count > 1 or not np.array_equal(inside, whole):
-            excess = variation - self._spread(Domains(whole.astype(np.intp) - 1, 1), weights)[2]
-            df = np.round(1 / (1 / df + 0.75 * np.maximum(excess, 0)))
+            excess = unsureness - self._spread(Domains(whole.astype(np.intp) - 1, 1), weights)[2]
+            df = np.round(1 / np.maximum(1 / df, 1 / max(self.df, 1) + excess))
         certain = np.bincount(domains.codes[inside & (self.codes < 0)], minlength=count)
         enumerated = units == 0
         if enumerated.any():
@@ -78,15 +81,50 @@ class Units:
         return Support(np.maximum(df, 1.0), (units == 1) & (certain == 0), enumerated)
 
     def _spread(self, domains: Domains, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each domain's number of units, the strata that it fills, and its c²."""
+        """Each domain's number of units, the strata that it fills, and its u."""
         count = domains.count
         drawn = (domains.codes >= 0) & (self.codes >= 0)
         rows = slice(None) if drawn.all() else drawn
         cells, unit, domain = cross(self.codes[rows], len(self.strata), domains.codes[rows], count)
         pairs, stratum, pair_domain = cross(self.strata[unit], len(self.sizes), domain, count)
-        held, n = np.bincount(cells, weights[rows]), self.sizes[stratum]
-        squares = (n * np.bincount(pairs, held**2) - np.bincount(pairs, held) ** 2) / np.maximum(n - 1, 1)
         size = np.bincount(domains.codes + 1, weights, count + 1)[1:]
-        variation = np.bincount(pair_domain, squares, count) / np.where(size > 0, size, 1) ** 2
+        shares = weights[rows] / np.where(size > 0, size, 1)[domains.codes[rows]]
+        n = self.sizes[stratum]
+        unsureness = _unsureness(
+            np.bincount(cells, shares), np.bincount(cells, shares**2), pairs, n, pair_domain, count
+        )
         filled = np.bincount(pair_domain, np.bincount(pairs) == n, count)
-        return np.bincount(domain, minlength=count), filled, variation
+        return np.bincount(domain, minlength=count), filled, unsureness
+
+
+def _unsureness(
+    a: np.ndarray, g: np.ndarray, group: np.ndarray, n: np.ndarray, domain: np.ndarray, count: int
+) -> np.ndarray:
+    """For each domain's mean, the inverse of Bell and McCaffrey's degrees of freedom, and more for the bias.
+
+    A unit holds the share a of its domain's weight, and would add g to the mean's variance if rows were
+    independent. Its `group` is the domain's part of a stratum of n units. The estimated variance
+    is e' A e, where A centres within strata, and the residual totals e have the covariance
+    S = diag(g) - a g' - g a' + s a a', with s = Σ g. So its mean is tr AS, in place of s, and it has
+    (tr AS)² / tr (AS)² degrees of freedom.
+    """
+    others = np.where(n > 1, n - 1, np.inf)
+    g, unit_domain = g * (n > 1)[group], domain[group]
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        return values * (n / others)[group] - (np.bincount(group, values) / others)[group]
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return np.bincount(unit_domain, values, count)
+
+    a_centred, g_centred = centred(a), centred(g)
+    s, aa, ag, gg = total(g), total(a * a_centred), total(a * g_centred), total(g * g_centred)
+    mean = s - 2 * ag + s * aa
+    between = (np.bincount(group, g) ** 2 - np.bincount(group, g * g)) / others**2
+    square = (
+        total(g * g) + np.bincount(domain, between, count)
+        + 2 * s * total(g * a_centred**2) - 4 * total(g * a_centred * g_centred)
+        + (s * aa - ag) ** 2 - 2 * aa * (s * ag - gg) + ag**2
+    )  # fmt: skip
+    mean = np.where(mean > 1e-12 * s, mean, np.nan)
+    return np.nan_to_num(square / mean**2 + BIAS_AS_DF * (s / mean - 1))
