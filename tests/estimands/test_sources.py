@@ -127,9 +127,9 @@ def test_a_column_left_out_of_x_does_not_lose_its_association():
 
 def test_a_question_is_analysed_among_those_who_were_asked():
     asked = FULL.x > 0
-    frame = FRAME.assign(asked=asked, a=FRAME.a.where(asked, 0), group=FRAME.group.where(asked))
+    frame = FRAME.assign(asked=asked, a=FRAME.a.where(asked, FULL.a - 10), group=FRAME.group.where(asked))
     design = DESIGN.with_frame(frame)
-    imputations = gs.multiple_impute(design, 2, eligible={"a": "asked", "group": "asked"}, n_jobs=1)
+    imputations = gs.multiple_impute(design, 2, 1, eligible={"a": "asked", "group": "asked"}, n_jobs=1)
     for source in (imputations, quick(design, eligible={"a": asked, "group": lambda frame: frame.x > 0})):
         assert source.mean("a").n == asked.sum()
         assert abs(source.mean("b", by="group").n.sum() - asked.sum()) <= 1

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -34,8 +35,8 @@ class CompletedTables:
     def tables(self, call: Origin) -> Iterator[OneTable]:
         """Only the columns that the call can read are filled."""
         named = measured_columns(call) + grouping_columns(call, self.design.frame)
-        filters = {label: self.eligible[label] for label in named if label in self.eligible}
-        masks = [call.options.get("where"), call.options.get("among"), *filters.values()]
+        filters = {label: self._filters_of(label) for label in named if label in self.eligible}
+        masks = [call.options.get("where"), call.options.get("among"), *chain(*filters.values())]
         named += [mask for mask in masks if pd.api.types.is_hashable(mask)]
         labels = [label for label in self.filled if label in named or any(map(callable, masks))]
         for number in range(self.m):
@@ -43,8 +44,19 @@ class CompletedTables:
             design.frame = frame = self.completed(number, labels)
             # A filter that is still missing was itself not asked.
             nobody = np.zeros(len(frame), dtype=bool)
-            asked = {label: read_mask(frame, mask, nobody, "eligible") for label, mask in filters.items()}
+            asked = {
+                label: np.logical_and.reduce([read_mask(frame, mask, nobody, "eligible") for mask in own])
+                for label, own in filters.items()
+            }
             yield OneTable(design, filled=self.filled, asked=asked)
+
+    def _filters_of(self, label: Hashable) -> list[Any]:
+        """A question's filter, that filter's own, and so on."""
+        mask = self.eligible[label]
+        return [
+            mask,
+            *(self._filters_of(mask) if pd.api.types.is_hashable(mask) and mask in self.eligible else ()),
+        ]
 
     def answers(self, call: Origin) -> Iterator[Answer]:
         for number, table in enumerate(self.tables(call), 1):

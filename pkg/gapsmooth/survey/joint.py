@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -17,6 +18,7 @@ from gapsmooth.data.limits import check_limit
 from gapsmooth.design.domains import read_mask
 from gapsmooth.errors import DataError
 from gapsmooth.estimands.design import Design
+from gapsmooth.multiple.functions import sources_of
 from gapsmooth.multiple.imputations import Imputations
 from gapsmooth.multiple.imputing import multiple_impute
 from gapsmooth.multiple.rules import Rules, names_a_column
@@ -42,7 +44,7 @@ class Joint:
     def __post_init__(self) -> None:
         check_limit("imputations", whole_number("m", self.m, 2), "The call", "Use a smaller m.")
         for name, declared in (("eligible", self.filters), ("bounds", self.rules.bounds)):
-            known = [*self.items, *self._linked, *self._filter_columns]
+            known = [*self.items, *self._ruled]
             if unknown := [label for label in declared if label not in known]:
                 raise DataError(f"{name} names {listing(unknown)}, but the items are {listing(self.items)}.")
 
@@ -76,14 +78,23 @@ class Joint:
         groups = [*bounded, *rules.sums.values(), rules.sums, rules.derived, rules.within]
         return [label for group in groups for label in group]
 
-    @property
-    def _filter_columns(self) -> list[Hashable]:
-        return [mask for mask in self.filters.values() if is_label(mask)]
+    @cached_property
+    def _read_by_filter(self) -> dict[Hashable, list[Hashable]]:
+        return {
+            label: sources_of(mask, self.design.frame, label) if callable(mask) else [mask] * is_label(mask)
+            for label, mask in self.filters.items()
+        }
+
+    @cached_property
+    def _ruled(self) -> list[Hashable]:
+        """The linked columns, and those that derived columns and filters are computed from."""
+        inputs = [sources_of(rule, self.design.frame, label) for label, rule in self.rules.derived.items()]
+        return list(chain(self._linked, *inputs, *self._read_by_filter.values()))
 
     @cached_property
     def labels(self) -> list[Hashable]:
         """The items, and the other columns with gaps that a rule needs filled."""
-        others = [label for label in [*self._linked, *self._filter_columns] if self.gaps(label).any()]
+        others = [label for label in self._ruled if self.gaps(label).any()]
         return list(dict.fromkeys([*self.items, *others]))
 
     def gaps(self, label: Hashable) -> np.ndarray:
@@ -108,22 +119,13 @@ class Joint:
         frame, known, mask = self.design.frame, self.design.in_sample, self.filters.get(label)
         if mask is None:
             return np.ones(len(frame), dtype=bool)
-        if callable(mask) and self.reads_gaps(mask, [*self.items, *self._linked]):
+        columns = self._read_by_filter[label]
+        if any((self.gaps(column) & known).any() for column in columns):
             return None
-        if is_label(mask):
-            if (self.gaps(mask) & known).any():
-                return None
-            known = known & frame[mask].notna().to_numpy()
-        return read_mask(frame, mask, known, "eligible")
-
-    def reads_gaps(self, function: Any, labels: Sequence[Hashable]) -> bool:
-        """Whether a function of the table fails without those of these columns that have gaps."""
-        frame = self.design.frame
-        try:
-            function(frame.drop(columns=[label for label in labels if self.gaps(label).any()]))
-        except (KeyError, AttributeError, NameError):
-            return True
-        return False
+        # Any gap left in a filter's column is a question that was not asked.
+        asked = read_mask(frame, mask, known & frame[columns].notna().all(axis=1).to_numpy(), "eligible")
+        before = self.asked(mask) if is_label(mask) else asked
+        return None if before is None else asked & before
 
     def numeric_bounds(self, label: Hashable) -> tuple[Any, ...] | None:
         """The item's bounds, less those that are columns."""
@@ -150,22 +152,13 @@ class Joint:
     @cached_property
     def tied(self) -> set[Hashable]:
         """The columns whose imputed values cannot be changed one at a time without breaking a rule."""
-        functions = [*self.rules.derived.values(), *filter(callable, self.filters.values())]
-        inputs = [label for label in self.labels if any(self.reads_gaps(f, [label]) for f in functions)]
-        alone = [label for label in self.items if self.has_own_fit(label)]
-        return {*self._linked, *self._filter_columns, *inputs, *(set(self.labels) - set(alone))}
+        return {*self._ruled, *(label for label in self.items if not self.has_own_fit(label))}
 
     def outside_the_model(self, named: Sequence[Hashable]) -> list[Hashable]:
         """Those of these columns that `x` left out."""
         if self.predictors is None:
             return []
-        used = [
-            *self.predictors,
-            *self.labels,
-            *self._linked,
-            *self._filter_columns,
-            *self.design.design_columns,
-        ]
+        used = [*self.predictors, *self.items, *self._ruled, *self.design.design_columns]
         return [
             label
             for label in dict.fromkeys(named)
@@ -176,28 +169,27 @@ class Joint:
         return replace(self, predictors=[*(self.predictors or ()), *more])
 
     def impute(self) -> Imputations:
-        frame, eligible, derived = self.given.frame.copy(deep=False), {}, dict(self.rules.derived)
-        for number, (label, mask) in enumerate(self.filters.items()):
-            # The imputer takes a filter as a column.
-            eligible[label] = mask if is_label(mask) else f"(asked {number})"
-            if not is_label(mask):
-                if (asked := self.asked(label)) is None:
-                    derived[eligible[label]] = mask
-                else:
-                    frame[eligible[label]] = asked
+        # The imputer takes a column or a function, so a mask becomes a column.
+        masks = {
+            label: f"(asked {label})"
+            for label, mask in self.filters.items()
+            if not pd.api.types.is_hashable(mask)
+        }
+        frame = self.given.frame.assign(**{name: self.asked(label) for label, name in masks.items()})
         drawn = multiple_impute(
             self.given.with_frame(frame),
             self.m,
             columns=None
             if self.predictors is None
             else list(dict.fromkeys([*self.labels, *self.predictors])),
+            impute=[label for label in self.labels if label in frame.columns],
             random_state=self.random_state,
             n_jobs=self.n_jobs,
             bounds=self.rules.bounds,
             sums=self.rules.sums,
             within=self.rules.within,
-            derived=derived,
-            eligible=eligible,
+            derived=self.rules.derived,
+            eligible=self.filters | masks,
         )
         return drawn.of_columns(self.design, self.labels, self.filters)
 

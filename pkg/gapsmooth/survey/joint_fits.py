@@ -12,6 +12,7 @@ from gapsmooth.errors import DataError, caution
 from gapsmooth.estimands.origin import Origin
 from gapsmooth.estimands.routes import OneTable, Route, grouping_columns, measured_columns
 from gapsmooth.estimands.variable import Estimands, Variable, given_items
+from gapsmooth.multiple.functions import sources_of
 from gapsmooth.multiple.imputations import Imputations
 from gapsmooth.survey.completing import completed_frame, flag_label
 from gapsmooth.survey.fit import ImputedFit, Siblings
@@ -124,12 +125,13 @@ class ImputedFits(Siblings, Mapping[Hashable, Any]):
         measured, grouping = measured_columns(call), grouping_columns(call, self._frame)
         others = [label for label in measured if isinstance(label, Estimands)]
         gappy = set(measured) & self._gappy
-        functions = filter(callable, (call.options.get("where"), call.options.get("among")))
+        for argument in ("where", "among"):
+            if callable(function := call.options.get(argument)):
+                grouping += sources_of(function, self._frame, f"{argument}=")
         is_joined = (
             self._gappy & set(grouping)
             or len(gappy) > MOST_GAPPY.get(call.name, 1)
             or not gappy <= self._items.keys()
-            or any(self._joint.reads_gaps(function, list(self._gappy)) for function in functions)
         )
         if is_joined and others:
             raise DataError(
