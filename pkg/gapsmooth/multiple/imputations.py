@@ -185,13 +185,13 @@ class Imputations(Source, Sequence[pd.DataFrame]):
         kept.cells = {label: self.cells[label] for label in labels if label in self.cells}
         return kept
 
-    def with_first(self, frame: pd.DataFrame, labels: Sequence[Hashable]) -> "Imputations":
-        """With the values of these columns in the first imputation taken from a completed frame."""
+    def with_first(self, choice: np.ndarray) -> "Imputations":
+        """With each row of the first imputation taken from the one that `choice` numbers."""
         changed = self.of_columns(self._tables.design, list(self.cells), self.eligible)
-        for label in self.cells.keys() & labels:
-            rows, values = self.cells[label].rows, self.cells[label].values
-            parts = [frame[label].iloc[rows], values.iloc[len(rows) :]]
-            changed.cells[label] = Cells(rows, pd.concat(parts, ignore_index=True))
+        for label, cells in self.cells.items():
+            source, count = np.arange(len(cells.values)), len(cells.rows)
+            source[:count] += count * choice[cells.rows]
+            changed.cells[label] = Cells(cells.rows, cells.values.take(source).reset_index(drop=True))
         return changed
 
     def imputed(self, label: Hashable) -> pd.DataFrame:

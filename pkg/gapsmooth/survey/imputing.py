@@ -90,7 +90,17 @@ def impute(
         raise DataError("y is empty. Name the column to impute.")
     rules = Rules(for_each(labels, bounds), sums, derived, within)
     predictors = None if x is None else [*as_labels(x), *as_labels(domains)]
-    joint = Joint(design, labels, predictors, for_each(labels, eligible), rules, m, random_state, n_jobs)
+    joint = Joint(
+        design,
+        labels,
+        predictors,
+        as_labels(domains),
+        for_each(labels, eligible),
+        rules,
+        m,
+        random_state,
+        n_jobs,
+    )
     design, alone = joint.design, [label for label in labels if joint.has_own_fit(label)]
 
     samples = []

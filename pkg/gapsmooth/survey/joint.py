@@ -35,6 +35,7 @@ class Joint:
     given: Design
     items: list[Hashable]
     predictors: list[Hashable] | None
+    domains: list[Hashable]
     filters: dict[Hashable, Any]
     rules: Rules
     m: int

@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gapsmooth.data.columns import read_column
 from gapsmooth.data.frames import listing
 from gapsmooth.errors import DataError, caution
 from gapsmooth.estimands.origin import Origin
 from gapsmooth.estimands.routes import OneTable, Route, grouping_columns, measured_columns
 from gapsmooth.estimands.variable import Estimands, Variable, given_items
-from gapsmooth.multiple.functions import sources_of
+from gapsmooth.multiple.functions import computed, sources_of
 from gapsmooth.multiple.imputations import Imputations
 from gapsmooth.survey.completing import completed_frame, flag_label
 from gapsmooth.survey.fit import ImputedFit, Siblings
 from gapsmooth.survey.item import ImputedItem
 from gapsmooth.survey.joint import Joint
+from gapsmooth.survey.joint_file import balancing_choice
 from gapsmooth.survey.joint_fit import JointFit
 
 # How many columns with gaps each analysis can take from the items' own fits. A ratio needs only two totals.
@@ -56,14 +58,17 @@ class ImputedFits(Siblings, Mapping[Hashable, Any]):
 
     @cached_property
     def imputations(self) -> Imputations:
-        """The joint imputations of the items. The first is the table that `completed` gives."""
-        drawn = self._joint.impute()
-        free = [item for label, item in self._items.items() if label not in self._joint.tied | drawn.tied]
-        if len(self._joint.labels) == 1:
-            return drawn
-        return drawn.with_first(
-            completed_frame(self.design.frame, free, True, drawn[0]), [item.label for item in free]
-        )
+        """The joint imputations of the items. For several, the first is the table that `completed` gives."""
+        joint, drawn = self._joint, self._joint.impute()
+        groups = list(joint.rules.within.values())
+        balanced = drawn.with_first(balancing_choice(drawn, self._items, joint.domains, groups))
+        # A function of several rows, such as a household's total, holds only if they were exchanged together.
+        first = balanced[0]
+        for label, rule in joint.rules.derived.items():
+            rows = balanced.filled.get(label, [])
+            if not _alike(computed(rule, first, label).iloc[rows], first[label].iloc[rows]):
+                return drawn
+        return balanced
 
     @cached_property
     def imputed(self) -> dict[Hashable, np.ndarray]:
@@ -160,3 +165,8 @@ class ImputedFits(Siblings, Mapping[Hashable, Any]):
 
     def __repr__(self) -> str:
         return f"ImputedFits({listing(self, 20)})"
+
+
+def _alike(a: pd.Series, b: pd.Series) -> bool:
+    column, values = read_column(b)
+    return np.allclose(column.encode(a), values, atol=0, equal_nan=True)
