@@ -102,7 +102,9 @@ def test_the_completed_file_is_a_joint_imputation_and_keeps_the_items_relation(f
     completed = pickle.loads(pickle.dumps(fits)).completed()
     pd.testing.assert_frame_equal(completed[list(FRAME)], fits.imputations[0])
     assert completed.a_imputed.equals(FRAME.a.isna().rename("a_imputed"))
-    assert completed[TOGETHER].a.corr(completed[TOGETHER].b) > 0.75
+    assert completed[TOGETHER].a.corr(completed[TOGETHER].b) > 0.85
+    gaps = DESIGN.with_frame(completed).mean("a").estimate - fits.mean("a").estimate
+    assert abs(gaps) < 0.15 * fits.mean("a").se
     assert fits.completed(draws=False).a @ FRAME.w == pytest.approx(float(fits.total("a")))
 
 

@@ -60,6 +60,8 @@ class ImputedFits(Siblings, Mapping[Hashable, Any]):
     def imputations(self) -> Imputations:
         """The joint imputations of the items. For several, the first is the table that `completed` gives."""
         joint, drawn = self._joint, self._joint.impute()
+        if self._is_alone:
+            return drawn
         groups = list(joint.rules.within.values())
         balanced = drawn.with_first(balancing_choice(drawn, self._items, joint.domains, groups))
         # A function of several rows, such as a household's total, holds only if they were exchanged together.
@@ -87,7 +89,7 @@ class ImputedFits(Siblings, Mapping[Hashable, Any]):
         rule ties to others get their imputed means instead, which keep totals exactly and associations less.
         """
         frame, joint = self.design.frame, self._joint
-        if len(joint.labels) == 1 and not joint.tied & set(joint.labels):
+        if self._is_alone:
             return completed_frame(frame, list(self._items.values()), bool(draws))
         if taken := [flag for flag in map(flag_label, joint.labels) if flag in frame.columns]:
             raise DataError(f"The table already has {listing(taken)}, which would be overwritten. Rename it.")
@@ -105,6 +107,11 @@ class ImputedFits(Siblings, Mapping[Hashable, Any]):
         for label, rows in self.imputed.items():
             completed[flag_label(label)] = rows
         return completed
+
+    @property
+    def _is_alone(self) -> bool:
+        """Whether there is one item, which its own fit can complete."""
+        return len(self._joint.labels) == 1 and not self.is_tied(self._joint.labels[0])
 
     def is_tied(self, label: Hashable) -> bool:
         return label in self._joint.tied
