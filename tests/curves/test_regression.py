@@ -368,3 +368,11 @@ def test_the_default_finds_three_covariates_that_act_jointly():
         return np.mean((table.estimate - problem.truth) ** 2)
 
     assert error(None) < 0.5 * error(gs.Additive(interactions="all"))
+
+
+def test_a_point_that_rests_on_few_rows_has_few_degrees_of_freedom():
+    rng, group = np.random.default_rng(0), np.repeat(["few", "many"], [6, 3000])
+    data = pd.DataFrame({"group": group, "y": 50 * (group == "few") + rng.normal(size=3006)})
+    curve = gs.regress(data, "y")
+    assert_allclose(curve.effect("group").df, [6, 3000], rtol=0.1)
+    assert_allclose(curve.effect("group", grid=["few"], baseline="many").df, 6, rtol=0.1)

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gapsmooth.curves.averaging import Averages
+from gapsmooth.curves.freedom import Units
 from gapsmooth.curves.sample import Completions
 from gapsmooth.curves.tuning import Tuning
 from gapsmooth.data.features import Features
@@ -28,6 +29,8 @@ class Values(NamedTuple):
         Whether most of the fits find data to go on.
     centre
         A direct estimate, such as EM's, to report in place of the mean of `estimates`.
+    df, units
+        The degrees of freedom of `variance` at each point, and what gives those of a contrast.
     """
 
     estimates: np.ndarray
@@ -36,6 +39,8 @@ class Values(NamedTuple):
     bias: np.ndarray
     supported: np.ndarray
     centre: np.ndarray | None = None
+    df: np.ndarray | float = np.inf
+    units: Units | None = None
 
     @property
     def middle(self) -> np.ndarray:

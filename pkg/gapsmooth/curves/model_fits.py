@@ -8,6 +8,7 @@ import numpy as np
 
 from gapsmooth.curves.averaging import Averages, average
 from gapsmooth.curves.fits import Iterate, Residuals, Values
+from gapsmooth.curves.freedom import Units
 from gapsmooth.curves.sample import Completions, CurveRows
 from gapsmooth.curves.tuning import Tuning, with_free_pair
 from gapsmooth.data.features import Features
@@ -30,6 +31,8 @@ class ModelFits:
         The sampling covariance of the coefficients, and the expected square of their smoothing bias.
     reference
         The basis row that values are measured from: the mean row for hazards, and otherwise zeros.
+    units
+        What the sampling covariance rests on in the first sample, if it is made from residuals.
     centre
         Coefficients to report in place of their mean.
     """
@@ -40,6 +43,7 @@ class ModelFits:
     moments: np.ndarray
     reference: np.ndarray
     df: float
+    units: Units | None
     threads: int
     centre: np.ndarray | None = None
 
@@ -50,22 +54,27 @@ class ModelFits:
     def of(cls, completions: Completions, tuning: Tuning, threads: int) -> Self:
         relative = tuning.model.family.name == "cox"
 
-        def analyse(number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+        def analyse(number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, Units | None]:
             refit = tuning.refit(completions[number])
             model, weight = refit.model, refit.outcome.weight
             moments = np.array([refit.covariance(), refit.bias_covariance()])
             row = refit.matrix.transposed_times(weight / weight.sum()) if relative else 0 * model.coefficients
-            return model.coefficients, moments, row, len(weight) - model.edf
+            return (
+                model.coefficients,
+                moments,
+                row,
+                len(weight) - model.edf,
+                None if number else refit.units(),
+            )
 
-        coefficients, dfs, moments, reference = [], [], np.zeros(()), np.zeros(())
+        m, coefficients, moments, reference = completions.m, [], np.zeros(()), np.zeros(())
+        least_df, units = np.inf, None
         with serial_blas():
-            for own, spread, row, df in thread_map(
-                analyse, range(completions.m), threads, "Fitting the curves"
-            ):
+            for own, spread, row, df, found in thread_map(analyse, range(m), threads, "Fitting the curves"):
                 coefficients.append(own)
-                dfs.append(df)
-                moments, reference = moments + spread / completions.m, reference + row / completions.m
-        return cls(completions, tuning, np.array(coefficients), moments, reference, max(min(dfs), 1), threads)
+                moments, reference = moments + spread / m, reference + row / m
+                least_df, units = min(least_df, max(df, 1)), units or found
+        return cls(completions, tuning, np.array(coefficients), moments, reference, least_df, units, threads)
 
     @property
     def basis(self) -> Basis:
@@ -143,14 +152,19 @@ class ModelFits:
             np.empty((len(coefficients), size)),
             np.empty((2, size, size) if joint else (2, size)),
         )
+        df, units = np.full(size, np.inf), None
         with serial_blas():
             for span in spans(size, size if joint else BLOCK_ROWS):
                 rows = matrix[span] - self.reference
                 estimates[:, span], spread = coefficients @ rows.T, rows @ self.moments
                 moments[:, span] = spread @ rows.T if joint else np.einsum("kij,ij->ki", spread, rows)
-        if self.centre is None:
-            return _values(estimates, moments)
-        return _values(estimates[:-1], moments)._replace(centre=estimates[-1])
+                if self.units is not None:
+                    units = self.units.times(rows)
+                    df[span] = units.df
+        values = _values(estimates[: self.completions.m], moments)._replace(
+            df=df, units=units if joint else None
+        )
+        return values if self.centre is None else values._replace(centre=estimates[-1])
 
     def _averaged(self, averages: Averages, number: int) -> tuple[np.ndarray, np.ndarray]:
         """One sample's averages of the mean, taken to the link scale, and their two covariances."""

@@ -22,7 +22,9 @@ def pooled(values: Values, complete_df: float, scale: Scale, contrasts: np.ndarr
     estimate, slope = scale.forward(values.middle)
     deviations, bias = (values.estimates - values.estimates[0]) * slope, values.bias * slope
     variance, allowance = np.array([values.variance, values.allowance]) * square(slope, slope)
+    df = values.df
     if contrasts is not None:
+        df = np.inf if values.units is None else values.units.times(contrasts * slope).df
         terms = np.abs(contrasts) @ np.sqrt(np.maximum((variance + allowance).diagonal(), 0))
         spread = np.einsum("ij,ij->i", contrasts @ (variance + allowance), contrasts)
         estimate, bias, deviations = contrasts @ estimate, contrasts @ bias, deviations @ contrasts.T
@@ -31,4 +33,8 @@ def pooled(values: Values, complete_df: float, scale: Scale, contrasts: np.ndarr
         variance, allowance = contrasts @ variance @ contrasts.T, contrasts @ allowance @ contrasts.T
     observed = 1 - Combined.of(deviations, variance + allowance).missing_share
     within = variance + allowance * square(observed, observed) + square(bias, bias)
-    return replace(Combined.of(deviations, within, complete_df), estimate=estimate)
+    # Only the sampling variance is made from residuals. The rest dilutes its noise.
+    sampling, whole = (own.diagonal() if own.ndim == 2 else own for own in (variance, within))
+    diluted = np.divide(whole, sampling, out=np.ones(len(whole)), where=sampling > 0)
+    df = np.minimum(df * np.maximum(diluted, 1) ** 2, complete_df)
+    return replace(Combined.of(deviations, within, df), estimate=estimate)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gapsmooth.curves.clusters import cluster_influence, term_effects, varies_within, with_intercepts
+from gapsmooth.curves.freedom import Units
 from gapsmooth.curves.sample import Completions, CurveRows
 from gapsmooth.data.features import Features
 from gapsmooth.models.building import Shapes
@@ -46,11 +47,17 @@ class Refit(NamedTuple):
             return self.model.sandwich(self.matrix, self.outcome)
         return self.sample.covariance(self.influence())
 
+    def units(self) -> Units | None:
+        """None for clusters, whose degrees of freedom are the design's, and for a variance that is known."""
+        is_known = (
+            self.sample.design is None and self.model.family.name == "binomial" and self.outcome.is_whole
+        )
+        if is_known or self.sample.clusters is not None:
+            return None
+        return Units.of(self.model, self.matrix, self.outcome)
+
     def bias_covariance(self) -> np.ndarray:
-        if self.noise is None:
-            return self.model.bias_covariance()
-        spread = self.model.fit.inverse * np.sqrt(self.noise * self.model.fit.precision)
-        return spread @ spread.T
+        return self.model.bias_covariance(self.noise)
 
 
 @dataclass(frozen=True)

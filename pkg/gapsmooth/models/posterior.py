@@ -108,11 +108,14 @@ class Posterior:
             influence = BasisMatrix.of(influence).group_sums(outcome.groups, np.ones(len(influence)))
         return influence.T @ influence
 
-    def bias_covariance(self) -> np.ndarray:
+    def bias_covariance(self, scales: np.ndarray | None = None) -> np.ndarray:
         """scale A⁻¹ D A⁻¹, the expected square of the smoothing bias: posterior less sampling covariance.
 
         A locally smoothed curve counts twice: for its prior, and for the error in placing its peaks.
+        `scales` gives each coefficient a scale of its own, as clustered rows need.
         """
         local = (self.basis.penalties > 0).T @ (1 - np.array(self.basis.doubts))
-        spread = self.fit.inverse * np.sqrt(self.scale * self.fit.precision * (1 + local))
+        spread = self.fit.inverse * np.sqrt(
+            (self.scale if scales is None else scales) * self.fit.precision * (1 + local)
+        )
         return spread @ spread.T

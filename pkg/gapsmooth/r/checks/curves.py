@@ -36,7 +36,7 @@ FIXED_SMOOTHING = (
 )
 OWN_WITHIN = (
     "R has no counterpart for the allowance for bias or the simultaneous band. pool.scalar was given "
-    "gapsmooth's within-imputation variance, which includes that allowance."
+    "gapsmooth's within-imputation variance, which includes that allowance, and its degrees of freedom."
 )
 
 
@@ -90,8 +90,8 @@ def check_curve(curve: Curve, at: Any, agreement: Agreement) -> None:
         theirs = worker.call("check_mean", eta=estimates.mean(axis=0), family=described)
         agreement.compare("mean", ours.index, means, theirs, "linkinv")
     if completions.m > 1:
-        within = np.tile(estimator.pooled(values, estimator.scale(scale, False)).within, (completions.m, 1))
-        complete_df = np.full(len(points), estimator.complete_df)
+        combined = estimator.pooled(values, estimator.scale(scale, False))
+        within, complete_df = np.tile(combined.within, (completions.m, 1)), combined.complete_df
         compare_pooling(ours, estimates, within, complete_df, LEVEL, False, agreement)
         agreement.note(OWN_WITHIN)
     elif function and "estimate" in ours:
