@@ -6,6 +6,7 @@ import pytest
 
 import gapsmooth as gs
 from gapsmooth import studies
+from gapsmooth.studies.curves_outcomes import OUTCOME_SCENARIOS
 from gapsmooth.studies.curves_scenarios import standard, wave
 from tests.studies.cases import simulate
 
@@ -39,3 +40,11 @@ def test_a_learner_is_fitted_to_the_data_with_gaps():
 def test_a_curve_of_the_wrong_length_is_a_failure():
     with pytest.warns(gs.GapsmoothWarning, match="each of the grid's 51 points"):
         simulate(SCENARIO, {"short": lambda sample: [1.0]}, 1)
+
+
+@pytest.mark.parametrize("name", ["yes-skewed", "count-normal", "time-two-humped"])
+def test_other_outcomes_are_scored_on_the_link_scale(name):
+    scenario = studies.CurveScenario(partial(OUTCOME_SCENARIOS[name], n=3000))
+    trial = scenario.draw(np.random.default_rng(0))
+    (scores,) = trial.score(trial.baseline())
+    assert scores["squared_error"] < 0.05 * trial.truth.var() and scores["covered"] > 0.7

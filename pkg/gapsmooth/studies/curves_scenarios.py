@@ -23,6 +23,8 @@ class CurveProblem:
     """One data set before and after its gaps are made, and the true curve on a grid.
 
     `design` holds arguments for `Design`, and `interactions` the sets of covariates that act jointly.
+    With a `family`, or an `event` column that makes y a time, `truth` is on the link scale. With a `baseline`
+    row it is the difference from that row. `terms` states the true model, for a method that must be told it.
     """
 
     full: pd.DataFrame
@@ -31,6 +33,10 @@ class CurveProblem:
     truth: np.ndarray
     design: dict[str, Any] = field(default_factory=dict)
     interactions: tuple[tuple[str, ...], ...] = ()
+    family: str | None = None
+    event: str | None = None
+    baseline: pd.DataFrame | None = None
+    terms: tuple[str, ...] = ()
 
     @property
     def x(self) -> list[str]:
@@ -145,6 +151,26 @@ def whole_clusters(rng: np.random.Generator, n: int = 600) -> CurveProblem:
     return replace(problem, full=full, incomplete=incomplete, design={"clusters": "psu"})
 
 
+SHARP_SHAPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "spike": lambda x: 1.5 * np.exp(-30 * (x - 0.3) ** 2),
+    "kink": lambda x: 1.5 * np.maximum(x, 0),
+    "edge": lambda x: 4 * np.sqrt(x + 2.02) - 4.7,
+    "seasons": lambda x: 3 * np.sin(5 * np.pi * x),
+    "faint": lambda x: 0.1 * np.sin(2 * x),
+}
+
+
+def sharp(rng: np.random.Generator, shape: str, n: int) -> CurveProblem:
+    """A shape in x1, which has the usual gaps, plus 0.5 x3. The grid runs almost to the ends of x1."""
+    x = _covariates(rng, n).drop(columns="x2")
+    grid = pd.DataFrame({"x1": np.linspace(-1.95, 1.95, 60), "x3": 0.0})
+    noise = 0.6 * rng.standard_normal(n)
+    return _problem(rng, x, lambda x: SHARP_SHAPES[shape](x.x1.to_numpy()) + 0.5 * x.x3, noise, grid)
+
+
+SHARP_SCENARIOS: dict[str, Callable[..., CurveProblem]] = {
+    f"{shape}-{n}": partial(sharp, shape=shape, n=n) for n in (500, 10_000) for shape in SHARP_SHAPES
+}
 SCENARIOS: dict[str, Callable[..., CurveProblem]] = {
     "A": partial(standard, surface=monotone, noise=0.7),
     "B": standard,

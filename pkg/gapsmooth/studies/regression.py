@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import gapsmooth as gs
-from gapsmooth.curves.bands import multipliers
 from gapsmooth.curves.curve import Curve
 from gapsmooth.data.frames import get_column
 from gapsmooth.errors import DataError
@@ -23,7 +23,8 @@ ESTIMAND = "curve"
 class CurveSample:
     """What a method is given: `data` with gaps (a frame, or a `Design`), and the `grid` to estimate on.
 
-    `interactions` are the true ones, for a method that must be told its terms. `fit` does not use them.
+    `interactions` and `terms` are the true ones, for a method that must be told them. `fit` does not use them.
+    `family`, `event` and `baseline` are the problem's.
     """
 
     data: pd.DataFrame | Design
@@ -33,6 +34,10 @@ class CurveSample:
     random_state: int
     interactions: tuple[tuple[str, ...], ...] = ()
     n_jobs: int = 1
+    family: str | None = None
+    event: str | None = None
+    baseline: pd.DataFrame | None = None
+    terms: tuple[str, ...] = ()
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -41,7 +46,9 @@ class CurveSample:
     def fit(self, data: Any = None, **options: Any) -> Curve:
         """`gapsmooth.regress` on this sample, or on imputations of it, with any other of its options."""
         settings: dict[str, Any] = {"x": self.x, "random_state": self.random_state, "n_jobs": self.n_jobs}
-        return gs.regress(self.data if data is None else data, self.y, **settings | options)
+        settings |= {} if self.family is None else {"family": self.family}
+        y = self.y if self.event is None else gs.Survival(self.y, self.event)
+        return gs.regress(self.data if data is None else data, y, **settings | options)
 
 
 @dataclass(frozen=True)
@@ -69,6 +76,9 @@ class CurveScenario:
             get_column(problem.incomplete, label)
         data = problem.declared(problem.incomplete)
         sample = CurveSample(data, self.y, problem.x, problem.grid, random_state, problem.interactions)
+        sample = replace(
+            sample, family=problem.family, event=problem.event, baseline=problem.baseline, terms=problem.terms
+        )
         return CurveTrial(sample, problem.declared(problem.full), truth)
 
 
@@ -100,10 +110,15 @@ class CurveTrial:
 
     def _on_grid(self, result: Any) -> pd.DataFrame:
         if isinstance(result, Curve):
-            band = result.predict(self.sample.grid, simultaneous=True)
-            half = band["se"] * multipliers(band["df"].to_numpy(), 0.95)
-            limits = {"lower": band["estimate"] - half, "upper": band["estimate"] + half}
-            return band.assign(band_lower=band["lower"], band_upper=band["upper"], **limits)
+            grid, baseline = self.sample.grid, self.sample.baseline
+            scale = "response" if self.sample.family is None and self.sample.event is None else "link"
+            ask = (
+                partial(result.predict, grid)
+                if baseline is None
+                else partial(result.contrast, grid, baseline)
+            )
+            band = ask(simultaneous=True, scale=scale)
+            return ask(scale=scale).assign(band_lower=band["lower"], band_upper=band["upper"])
         if isinstance(result, pd.DataFrame):
             return result
         if np.ndim(result) != 1:

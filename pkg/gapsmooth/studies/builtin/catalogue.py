@@ -24,6 +24,8 @@ PLANS = {
     "curves-r": "regression:AGAINST_R",
     "curve-learners": "regression:LEARNERS",
     "curve-data": "regression:HARDER_DATA",
+    "curve-shapes": "regression:SHAPES",
+    "curve-families": "regression:FAMILIES",
 }
 
 

@@ -6,9 +6,11 @@ from typing import Any
 
 import gapsmooth as gs
 from gapsmooth.studies.builtin.plan import Plan
-from gapsmooth.studies.curves_scenarios import SCENARIOS
+from gapsmooth.studies.curves_outcomes import OUTCOME_SCENARIOS
+from gapsmooth.studies.curves_scenarios import SCENARIOS, SHARP_SCENARIOS
 from gapsmooth.studies.mice import MiceMgcv
 from gapsmooth.studies.regression import CurveSample, CurveScenario
+from gapsmooth.studies.smcfcs import Smcfcs
 
 
 def _imputed_by(method: str, sample: CurveSample) -> Any:
@@ -35,11 +37,12 @@ CURVE_METHODS: dict[str, Any] = {
     "mice-rf": MiceMgcv("rf"),
     "mice-cart": MiceMgcv("cart"),
     "mice-pmm": MiceMgcv("pmm"),
+    "smcfcs": Smcfcs(),
 }
 
 
 def _scenario(name: str, folder: Path | None) -> CurveScenario:
-    return CurveScenario(SCENARIOS[name], name=name)
+    return CurveScenario((SCENARIOS | SHARP_SCENARIOS | OUTCOME_SCENARIOS)[name], name=name)
 
 
 def _plan(title: str, scenarios: list[str], methods: list[str]) -> Plan:
@@ -63,3 +66,5 @@ HARDER_DATA = _plan(
     ["small", "large", "categorical", "lognormal", "clustered", "whole-clusters", "bump", "faint"],
     ["default"],
 )
+SHAPES = _plan("Bands for sharp and faint shapes", list(SHARP_SCENARIOS), ["default"])
+FAMILIES = _plan("Curves of a yes or no, a count and a time", list(OUTCOME_SCENARIOS), ["default"])
