@@ -1,7 +1,7 @@
 """Curves of a yes or no, a count and a time to an event, with a covariate missing at random.
 
-The three designs are the examples of R's smcfcs, which supposes a normal x. Each is repeated with a skewed and
-a two-humped x of mean 0 and variance 1.
+The three designs are the examples of R's smcfcs, which supposes a normal x. Each is repeated with a skewed
+and a two-humped x of mean 0 and variance 1.
 """
 
 from collections.abc import Callable

@@ -23,7 +23,7 @@ ESTIMAND = "curve"
 class CurveSample:
     """What a method is given: `data` with gaps (a frame, or a `Design`), and the `grid` to estimate on.
 
-    `interactions` and `terms` are the true ones, for a method that must be told them. `fit` does not use them.
+    `interactions` and `terms` are the true ones, for a method that must be told them; `fit` is not.
     `family`, `event` and `baseline` are the problem's.
     """
 

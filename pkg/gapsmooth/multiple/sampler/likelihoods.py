@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from gapsmooth.models.families import Cox, Family
-from gapsmooth.models.fitting import Model, fit_model
+from gapsmooth.models.fitting import Guess, Model, fit_model
 from gapsmooth.models.outcome import Outcome
 from gapsmooth.models.penalised import PenalisedFit
 from gapsmooth.models.reml import REACH
@@ -92,7 +92,9 @@ class Likelihood:
         room = np.cumsum([block.size for block in blocks]) <= min(MOST_PRODUCTS, len(rows) / 10)
         basis = model.basis.extended(blocks[: room.sum()])
         matrix = basis.matrix(setting.values[rows])
-        guess = model.fitted(model.basis.matrix(setting.values[rows]), outcome)
+        known = dict(zip(model.basis.penalty_names, model.smoothing, strict=True))
+        smoothing = np.array([known.get(name, np.nan) for name in basis.penalty_names])
+        guess = Guess(model.fitted(model.basis.matrix(setting.values[rows]), outcome), smoothing)
         return fit_model(basis, matrix, outcome, model.family, None, model, guess=guess).cautious(
             matrix, outcome
         )
