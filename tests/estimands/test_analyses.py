@@ -112,6 +112,7 @@ def test_a_term_stands_for_its_own_coefficients_only():
         ("api00 ~ meals", {"family": "binomial"}, "from 0 to 1"),
         ("api00 ~ np.log(ell)", {}, "not a finite number"),
         ("api00 ~ Q('acs.k3')", {}, "is missing"),
+        ("api00 ~ C(snum):C(api99)", {}, "the limit is"),
         ("api00 ~ meal", {}, "Did you mean 'meals'"),
         ("api00 ~ (meals", {}, "cannot be read"),
         ("api00", {}, "not a formula"),

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import math
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gapsmooth.data.frames import get_column, listing
+from gapsmooth.data.limits import check_limit
 from gapsmooth.errors import DataError
 
 if TYPE_CHECKING:
@@ -54,6 +56,7 @@ class ModelFormula:
 
         table, made = pd.DataFrame({str(label): values for label, values in columns.items()}), []
         for number, side in enumerate(self._sides):
+            _check_size(side, table)
             spec = ModelSpec(
                 side, transform_state=dict(self._states[number]), na_action="ignore", output="numpy"
             )
@@ -66,6 +69,21 @@ class ModelFormula:
             values = np.asarray(matrix.__wrapped__, dtype=float)
             made.append(pd.DataFrame(values, columns=list(matrix.model_spec.column_names), copy=False))
         return Matrices(*made)
+
+
+def _check_size(side: "SimpleFormula", table: pd.DataFrame) -> None:
+    """Count the indicators of categories before they are made."""
+
+    def width(code: str) -> int:
+        wrapped = re.match(r"C\(`?(.+?)`?[,)]", code)
+        name = code if wrapped is None else wrapped[1]
+        is_category = name in table and (wrapped is not None or table[name].dtype == "category")
+        return max(table[name].nunique() - 1, 1) if is_category else 1
+
+    count = sum(math.prod(width(factor.expr) for factor in term.factors) for term in side)
+    check_limit("coefficients", count, "The model", "Use fewer terms or levels.")
+    # The columns, their orthonormal form and the scores are held together.
+    check_limit("dense cells", 4 * count * len(table), "The model", "Use fewer terms or levels.")
 
 
 def _looked_up(products: Sequence[Sequence[Hashable]], *first: str) -> "SimpleFormula":

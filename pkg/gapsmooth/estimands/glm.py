@@ -9,7 +9,6 @@ from scipy import linalg
 
 from gapsmooth.data.arguments import one_of, positive_number
 from gapsmooth.data.frames import listing, refuse_rows
-from gapsmooth.data.limits import check_limit
 from gapsmooth.design.domains import read_domains
 from gapsmooth.errors import DataError
 from gapsmooth.estimands.complete import CompleteItem
@@ -83,7 +82,6 @@ def model_arrays(scope: Scope, formula: ModelFormula, family: "Family", exposure
             "Change the term, or leave those rows out with where=.",
         )
     name, y = _outcome(outcomes, family)
-    check_limit("coefficients", predictors.shape[1], "The model", "Use fewer terms or levels.")
     offset = np.zeros(len(rows)) if exposure is None else _log_exposure(scope, exposure, rows, family)
     return ModelArrays(
         rows, name, pd.Index(predictors.columns, name="term"), predictors.to_numpy(), y, offset

@@ -10,7 +10,8 @@ import pandas as pd
 
 from gapsmooth.data.limits import check_limit
 from gapsmooth.design.domains import Domains, read_domains
-from gapsmooth.estimands.estimate import NO_VARIANCE, UNKNOWN_VARIANCE, Estimate, root
+from gapsmooth.estimands.estimate import Estimate
+from gapsmooth.estimands.figures import NO_VARIANCE, UNKNOWN_VARIANCE, root
 from gapsmooth.estimands.influence import Influence, Variances
 from gapsmooth.estimands.intervals import LIMIT_RULES, Limits, check_level, proportion_limits
 from gapsmooth.estimands.items import Item, Totals

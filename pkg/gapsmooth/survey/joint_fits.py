@@ -67,7 +67,7 @@ class ImputedFits(Siblings, Mapping[Hashable, Any]):
         # A function of several rows, such as a household's total, holds only if they were exchanged together.
         first = balanced[0]
         for label, rule in joint.rules.derived.items():
-            rows = balanced.filled.get(label, [])
+            rows = balanced.filled.get(label, np.zeros(len(first), dtype=bool))
             if not _alike(computed(rule, first, label).iloc[rows], first[label].iloc[rows]):
                 return drawn
         return balanced
