@@ -172,9 +172,9 @@ class SampleDesign:
         weights = self.base_weights[self.base_weights > 0]
         return bool(self.calibrations) or bool(weights.min() > 1 - 1e-9 and weights.max() > 1)
 
-    def support(self, domains: Domains, observed: np.ndarray | None = None) -> Support:
+    def support(self, domains: Domains, observed: np.ndarray | None = None, strict: bool = False) -> Support:
         """The degrees of freedom of each domain."""
-        found = self._units.support(domains, self.weights, observed)
+        found = self._units.support(domains, self.weights, observed, strict)
         if self.df_is_stated and domains.count == 1 and np.array_equal(domains.codes >= 0, self.in_sample):
             return replace(found, df=np.array([self.df]))
         return replace(found, df=np.minimum(found.df, self._most_df))

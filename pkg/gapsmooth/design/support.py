@@ -11,6 +11,8 @@ from gapsmooth.design.stages import Stage
 # t on ν degrees of freedom is about z (1 + (z² + 1) / 4ν). So at 95%, a variance that is too small by a share
 # s is made good by adding this times s to 1/ν.
 BIAS_AS_DF = 2 / (1.96**2 + 1)
+# Understating 1/ν by this much costs a 95% interval under one point of coverage.
+HARMLESS = 0.03
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,14 @@ class Units:
         """Units less strata."""
         return int(self.sizes.sum() - np.count_nonzero(self.sizes))
 
-    def support(self, domains: Domains, weights: np.ndarray, observed: np.ndarray | None) -> Support:
+    def support(
+        self, domains: Domains, weights: np.ndarray, observed: np.ndarray | None, strict: bool
+    ) -> Support:
         """Degrees of freedom ν, from 1/ν = 1/ν₀ + u - u₀, rounded and at most m.
 
         m is the domain's units less the strata that it fills (at least one), and ν₀ is that for the whole
         sample. u and u₀ say how unsure the variance of a mean is, in the domain and in the whole sample.
+        Taking u₀ away keeps the customary ν₀; with `strict`, only as far as that does little harm.
 
         An enumerated domain has only nonresponse variance, estimated from its `observed` rows.
         """
@@ -66,8 +71,9 @@ class Units:
         units, filled, unsureness = self._spread(domains, weights)
         df = np.maximum(units - np.where(filled == units, 1, np.maximum(filled, 1)), 1.0)
         whole = weights > 0
-        if count > 1 or not np.array_equal(inside, whole):
-            excess = unsureness - self._spread(Domains(whole.astype(np.intp) - 1, 1), weights)[2]
+        if strict or count > 1 or not np.array_equal(inside, whole):
+            usual = self._spread(Domains(whole.astype(np.intp) - 1, 1), weights)[2]
+            excess = unsureness - (np.minimum(usual, 1 / max(self.df, 1) + HARMLESS) if strict else usual)
             df = np.round(1 / np.maximum(1 / df, 1 / max(self.df, 1) + excess))
         certain = np.bincount(domains.codes[inside & (self.codes < 0)], minlength=count)
         enumerated = units == 0

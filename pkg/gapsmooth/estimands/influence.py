@@ -165,6 +165,15 @@ class Influence:
         inverse += sum(share**2 / (len(between) - 1) for share, between in zip(shares, draws, strict=True))
         return np.minimum(df, 1 / np.maximum(inverse, 1e-300))
 
+    def df_of_residuals(self, variance: np.ndarray) -> np.ndarray:
+        """Satterthwaite's 2 V² / Σ (d u)⁴, small when a few respondents carry the nonresponse variance."""
+        fourth, weights = np.zeros(len(variance)), self.design.weights / self.design.weights.max()
+        for part in self.nonresponse:
+            # Two items' parts may cancel in V, so neither is set against less than its own variance.
+            own = np.fmax(variance / self.design.weights.max() ** 2, weights**2 @ part.scores**2)
+            fourth += weights**4 @ scale_columns(part.scores, np.where(own > 0, own, np.inf) ** -0.5) ** 4
+        return np.maximum(np.round(2 / np.maximum(fourth, 1e-300)), 2)
+
     def squared_spread(self, size: np.ndarray) -> np.ndarray:
         """Σ d (z - mean z)² over domains of this estimated size, for scores z with nothing missing."""
         weights = self.design.weights

@@ -107,7 +107,8 @@ class Request:
         support = design.support(self.domains, None if imputed is None else ~imputed)
         if imputed is not None and imputed.any():
             # Imputed rows add no evidence on the spread of y: only units that hold a respondent count.
-            seen = design.support(Domains(np.where(imputed, -1, self.domains.codes), self.domains.count))
+            respondents = Domains(np.where(imputed, -1, self.domains.codes), self.domains.count)
+            seen = design.support(respondents, strict=True)
             gaps = self.sums(imputed)[:: self.width] > 0
             df = np.where(gaps & ~seen.enumerated, np.minimum(support.df, seen.df), support.df)
             lone = seen.one_unit | (self.sums(~imputed)[:: self.width] == 1)
@@ -137,6 +138,8 @@ class Request:
     def with_limits(self, found: Uncertainty, title: str, label: Hashable, interval: str = "t") -> Answer:
         estimate = found.influence.estimate
         se = np.where((found.se > 0) | found.exact, found.se, np.nan)
+        if interval == "log":
+            found.df = np.minimum(found.df, found.influence.df_of_residuals(found.se**2))
         limits = LIMIT_RULES[interval](estimate, se, found.df, self.level)
         return self.result(estimate, found, limits, title, label, interval)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack, solve_triangular
 
 from gapsmooth.data.limits import check_limit
 from gapsmooth.models.matrix import FULL_LEVERAGE, BasisMatrix
@@ -139,8 +140,8 @@ class FoldFactors:
         self.factors, self.fold_of = factors, fold_of_groups(groups)
         self.members = rows_by_fold(self.fold_of[groups])
         with serial_blas():
-            self.inverses = {fold: self._inverse(rows) for fold, rows in self.members.items()}
-            self.inverses[-1] = factors.root @ factors.root.T
+            self.inverses = {-1: factors.root @ factors.root.T}
+            self.inverses |= {fold: self._inverse(rows) for fold, rows in self.members.items()}
 
     def coefficients(self, values: np.ndarray) -> dict[int, np.ndarray]:
         """For each fold, and for -1 (no fold), the coefficients fitted to `values` in the other rows."""
@@ -155,16 +156,26 @@ class FoldFactors:
 
     def _inverse(self, rows: np.ndarray) -> np.ndarray:
         root, weight = self.factors.root, self.factors.weight[rows]
-
-        def summand(span: slice, block: np.ndarray) -> np.ndarray:
-            whitened = block @ root
-            return (whitened.T * weight[span]) @ whitened
-
-        gram = _taken(self.factors.training, rows).total(summand)
-        leverages, axes = np.linalg.eigh(gram)
+        own = _taken(self.factors.training, rows)
+        if len(rows) < root.shape[1]:
+            # A fold of few rows changes the fit in as few directions.
+            whitened = (own[:] * np.sqrt(weight)[:, None]) @ root
+            leverages, axes = np.linalg.eigh(whitened @ whitened.T)
+            directions = root @ (whitened.T @ axes)
+        else:
+            gram = root.T @ own.gram(weight) @ root
+            triangle, failed = lapack.dpotrf(np.eye(len(gram)) - gram, lower=True)
+            if not failed and triangle.diagonal().min() ** 2 > np.sqrt(1 - FULL_LEVERAGE):
+                half = solve_triangular(triangle, root.T, lower=True, check_finite=False)
+                return half.T @ half
+            leverages, axes = np.linalg.eigh(gram)
+            directions = root @ axes * np.sqrt(np.maximum(leverages, 0))
         shared = leverages < FULL_LEVERAGE
-        kept, lost = root @ axes[:, shared], root @ axes[:, ~shared]
-        inverse = (kept / (1 - leverages[shared])) @ kept.T
+        kept, lost = directions[:, shared], directions[:, ~shared]
+        inverse = self.inverses[-1] + (kept / (1 - leverages[shared])) @ kept.T
+        if shared.all():
+            return inverse
+        inverse -= lost @ lost.T
         pulled = lost.T * self.factors.shrinkage
         return inverse - lost @ np.linalg.pinv(pulled @ lost, hermitian=True) @ pulled @ inverse
 

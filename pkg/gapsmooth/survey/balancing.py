@@ -9,8 +9,9 @@ from gapsmooth.runtime.compiling import compiled
 
 # Each round offers every row one other value. Gaps stop shrinking well before the last.
 ROUNDS = 45
-# A fresh draw is taken only for a gap of several rows. Close values mend the rest, and disturb less.
-FAR_INERTIA = 8.0
+# Moving every value by a tenth of the distribution costs as much as a gap of 0.05 standard errors. Values
+# that moved freely would lose their relation to other columns.
+MOVING = (0.05 / 0.1) ** 2
 # A missed quantile costs as much as a whole distribution that is a tenth of a standard error off.
 BROKEN_LIMIT = 0.1**2
 # Closer together in the tails, where a share's standard error is smaller. The quartiles are among them.
@@ -50,15 +51,16 @@ def balanced(
     values: np.ndarray,
     weight: np.ndarray,
     codings: Sequence[Sequence[Margin]],
-    ordered: bool,
+    ranks: np.ndarray | None,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Replace a row's value by another whenever that lessens the sum of squared gaps.
 
     Each of the `codings` puts every row in one margin. The other value is a further `draw` from the row's
-    own distribution or, if values are `ordered`, a close one. So their relation to the predictors stays.
+    own distribution or, if values have `ranks` (from 0 to 1), a close one. So their relation to the
+    predictors stays.
     """
-    drawn, margins = drawn.copy(), [margin for coding in codings for margin in coding]
+    first, drawn, margins = drawn, drawn.copy(), [margin for coding in codings for margin in coding]
     places = [place for place, coding in enumerate(codings) for _ in coding]
     member = np.empty((len(drawn), len(codings)), dtype=np.intp)
     for number, (place, margin) in enumerate(zip(places, margins, strict=True)):
@@ -77,12 +79,14 @@ def balanced(
     excess_costs = np.array([1 / margin.total_se**2 for margin in margins])
     # Totals gain weight gradually: held tight from the start, they would block every move that mends a share.
     for number, tightness in enumerate(np.geomspace(0.01, 1, ROUNDS)):
-        close = ordered and number % 5 > 0
+        close = ranks is not None and number % 5 > 0
         offered = _nearby(drawn, cuts, starts, member, rng) if close else draw()
-        inertia = FAR_INERTIA if ordered and not close else 1.0
+        moving = np.zeros(len(drawn))
+        if ranks is not None:
+            moving = ((ranks[offered] - ranks[first]) ** 2 - (ranks[drawn] - ranks[first]) ** 2) / len(drawn)
         _keep_better(
             rng.permutation(len(drawn)), drawn, offered, values, weight, member,
-            starts, cuts, gaps, costs, limits, excess, tightness * excess_costs, inertia,
+            starts, cuts, gaps, costs, limits, excess, tightness * excess_costs, MOVING * moving,
         )  # fmt: skip
     return drawn
 
@@ -103,19 +107,19 @@ def _nearby(
 def _keep_better(
     order: np.ndarray, drawn: np.ndarray, offered: np.ndarray, values: np.ndarray, weight: np.ndarray,
     member: np.ndarray, starts: np.ndarray, cuts: np.ndarray, gaps: np.ndarray, costs: np.ndarray,
-    limits: np.ndarray, excess: np.ndarray, excess_costs: np.ndarray, inertia: float,
+    limits: np.ndarray, excess: np.ndarray, excess_costs: np.ndarray, moving: np.ndarray,
 ) -> None:  # fmt: skip
     for row in order:
         old, new = drawn[row], offered[row]
         low, high = min(old, new), max(old, new)
         # A lower value puts the row below the cuts that it passes.
         step = weight[row] if new < old else -weight[row]
-        added, change = weight[row] * (values[new] - values[old]), 0.0
+        added, change = weight[row] * (values[new] - values[old]), moving[row]
         for margin in member[row]:
-            change += excess_costs[margin] * added * (2 * excess[margin] + inertia * added)
+            change += excess_costs[margin] * added * (2 * excess[margin] + added)
             for k in range(starts[margin], starts[margin + 1]):
                 if low <= cuts[k] < high:
-                    change += costs[k] * step * (2 * gaps[k] + inertia * step)
+                    change += costs[k] * step * (2 * gaps[k] + step)
                     kept = limits[k, 0] <= gaps[k] < limits[k, 1]
                     keeps = limits[k, 0] <= gaps[k] + step < limits[k, 1]
                     change += BROKEN_LIMIT * (int(kept) - int(keeps))

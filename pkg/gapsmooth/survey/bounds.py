@@ -20,8 +20,6 @@ def item_bounds(
     """The bounds given (None for an open side). Otherwise an item keeps its sign, or its two values."""
     low, high = float(answers.min()), float(answers.max())
     if given is not None:
-        if np.shape(given) != (2,):
-            raise DataError(f"bounds is {given!r}. Give (lowest, highest), with None for an open side.")
         lowest, highest = -np.inf if given[0] is None else given[0], np.inf if given[1] is None else given[1]
         if not lowest <= low <= high <= highest:
             raise DataError(

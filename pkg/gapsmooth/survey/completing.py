@@ -57,13 +57,13 @@ def _filled(series: pd.Series, item: ImputedItem, draws: bool, start: np.ndarray
 
 def _means(item: ImputedItem, start: np.ndarray | None) -> np.ndarray:
     """The imputed means. Where zero is the commonest answer, zeros are drawn and the other rows get means."""
-    sample, answers = item.sample, item.sample.y[item.sample.donors]
+    sample, answers = item.sample, item.sample.answers
     means = item.filled[sample.missing, 0]
     values, counts = np.unique(answers, return_counts=True)
     if values[counts.argmax()] != 0 or not is_pile(answers, 0):
         return within_preferred(sample, means, means, *plausible_range(answers, sample.bounds))
     drawn = balanced_draws(item, start)
-    chance, expected = (item.donor_weights @ np.column_stack([answers != 0, answers]))[sample.missing].T
+    chance, expected = (item.donor_weights[0] @ np.column_stack([answers != 0, answers]))[sample.missing].T
     # The donors give the mean of those who have any; the learner's own prediction sharpens it.
     amounts = np.divide(expected, chance, out=drawn.copy(), where=chance > 0) + means - expected
     low, high = (

@@ -1,6 +1,6 @@
 """An imputed fit in words and pictures."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ import pandas as pd
 from gapsmooth.estimands.design import Design
 from gapsmooth.estimands.estimate import Estimate
 from gapsmooth.report.summary import Summary
-from gapsmooth.smoothers.stack import Stack
+from gapsmooth.survey.bounds import plausible_range
 from gapsmooth.survey.diagnostics import Diagnostics
 from gapsmooth.survey.draws import balanced_draws
 from gapsmooth.survey.item import ImputedItem
@@ -29,15 +29,15 @@ def summarise(design: Design, item: ImputedItem, found: Diagnostics, mean: Estim
             f"{found.respondents:,} observed, {found.nonrespondents:,} imputed: "
             f"{found.respondents / asked:.1%}, or {found.response_rate:.1%} weighted"
         ),
-        "Method": f"{item.method}, with {_learner_name(item.models)}",
-        "Predictors": ", ".join(map(str, sample.features.names)) or "none",
+        "Method": f"{item.method}, with {item.learner_name}",
+        "Predictors": ", ".join(map(str, sample.predictors)) or "none",
     }
     if sample.left_out:
         facts["Left out"] = "; ".join(f"{label} ({why})" for label, why in sample.left_out.items())
     if sample.drawn:
-        facts["Gaps drawn"] = f"{', '.join(map(str, sample.drawn))} (missing along with the item)"
-    if sample.levels is None and np.isfinite(sample.bounds).any():
-        facts["Bounds"] = "imputed values lie between {:.6g} and {:.6g}".format(*sample.bounds)
+        facts["Gaps drawn"] = f"{', '.join(map(str, sample.drawn))} ({len(item.estimators)} times)"
+    if sample.levels is None and np.isfinite(ends := plausible_range(sample.answers, sample.bounds)).any():
+        facts["Bounds"] = "imputed values lie between {:.6g} and {:.6g}, if the totals allow".format(*ends)
     facts["Held-out fit"] = f"R² = {found.held_out_r2:.3f}"
     if found.nonrespondents:
         facts |= _response_facts(item, found) | _variance_facts(mean)
@@ -47,13 +47,6 @@ def summarise(design: Design, item: ImputedItem, found: Diagnostics, mean: Estim
             "The plug-in interval does not count the learner's bias, and can cover far under 95%."
         )
     return Summary(f"Imputation of {item.label}", facts, [mean], cautions)
-
-
-def _learner_name(models: list[Any]) -> str:
-    if not isinstance(models[0], Stack):
-        return type(models[0]).__name__
-    shares = zip(np.mean([model.mix_ for model in models], axis=0), models[0].members_, strict=True)
-    return " + ".join(f"{share:.0%} {type(member).__name__}" for share, member in shares)
 
 
 def _response_facts(item: ImputedItem, found: Diagnostics) -> dict[str, str]:

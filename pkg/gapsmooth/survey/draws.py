@@ -5,7 +5,9 @@ import zlib
 import numpy as np
 
 from gapsmooth.survey.balancing import Margin, balanced, cuts_of
+from gapsmooth.survey.estimator import level_probabilities
 from gapsmooth.survey.item import ImputedItem
+from gapsmooth.survey.regressors import rank_scores
 from gapsmooth.survey.sample import DRAW_STREAM
 
 QUARTILES = (0.25, 0.5, 0.75)
@@ -16,18 +18,20 @@ def balanced_draws(item: ImputedItem, start: np.ndarray | None = None) -> np.nda
 
     The total and the distribution function come close to the fit's, overall and in each planned domain.
     """
-    sample, answers = item.sample, item.sample.y[item.sample.donors]
+    sample, answers = item.sample, item.sample.answers
     # Items that shared a stream would be drawn in step, and so look associated. Each takes its own from
     # the order of its answers, which no change of name or units moves.
     rng = sample.generator(DRAW_STREAM, zlib.crc32(np.argsort(answers, kind="stable").astype("<i8").data))
     values, position = np.unique(answers, return_inverse=True)
     missing = sample.missing
     if sample.levels is not None:
-        cumulative = np.cumsum(np.maximum(item.level_probabilities(item.filled[missing]), 0), axis=1)
+        cumulative = np.cumsum(
+            np.maximum(level_probabilities(sample.levels, item.filled[missing]), 0), axis=1
+        )
 
     def draw() -> np.ndarray:
         if sample.levels is None:
-            return position[item.donor_weights.draw(rng)[missing]]
+            return position[item.donor_weights[0].draw(rng)[missing]]
         return np.argmax(cumulative > rng.random((len(cumulative), 1)) * cumulative[:, -1:], axis=1)
 
     drawn = draw() if start is None else np.searchsorted((values[1:] + values[:-1]) / 2, start)
@@ -35,7 +39,8 @@ def balanced_draws(item: ImputedItem, start: np.ndarray | None = None) -> np.nda
         [_margin(item, values, codes == code) for code in np.unique(codes[missing])]
         for codes in (np.zeros(len(missing), dtype=np.intp), *sample.planned)
     ]
-    return values[balanced(drawn, draw, values, sample.weight[missing], codings, sample.levels is None, rng)]
+    ranks = rank_scores(values, np.sort(answers)) / np.sqrt(12) + 0.5 if sample.levels is None else None
+    return values[balanced(drawn, draw, values, sample.weight[missing], codings, ranks, rng)]
 
 
 def _margin(item: ImputedItem, values: np.ndarray, inside: np.ndarray) -> Margin:

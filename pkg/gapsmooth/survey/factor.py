@@ -41,7 +41,10 @@ def with_common_factor(sample: Sample) -> Sample:
     if spread[0] ** 2 < DOMINANT * spread @ spread:
         return sample
     loadings = axes[0] * np.sign(axes[0][np.argmax(np.abs(axes[0]))])
-    factor = sum(
-        loading * normal_scores(features.values, j) for loading, j in zip(loadings, known, strict=True)
-    )
-    return replace(sample, features=features.joined(Column("(common factor)"), np.asarray(factor)))
+    factors = [
+        np.column_stack([normal_scores(version.values, j) for j in known]) @ loadings
+        for version in sample.versions()
+    ]
+    place = len(features.columns)
+    redraws = tuple(redraw | {place: own} for redraw, own in zip(sample.redraws, factors[1:], strict=True))
+    return replace(sample, features=features.joined(Column("(common factor)"), factors[0]), redraws=redraws)

@@ -64,7 +64,7 @@ class ImputedFit(Estimands):
 
     @property
     def predictors(self) -> list[Hashable]:
-        return self.item.sample.features.names
+        return self.item.sample.predictors
 
     @property
     def left_out(self) -> dict[Hashable, str]:
@@ -73,8 +73,8 @@ class ImputedFit(Estimands):
 
     @property
     def learner_(self) -> Any:
-        """The fitted smoother; a list of them, one per level, for an item with over two categories."""
-        return self.item.models[0] if len(self.item.models) == 1 else self.item.models
+        """The fitted smoother. With over two categories, a list: one for each score of the levels."""
+        return self.item.fitted_learner()
 
     @property
     def respondent_weights(self) -> pd.Series:
@@ -82,7 +82,7 @@ class ImputedFit(Estimands):
         item, sample = self.item, self.item.sample
         design_weight, y = sample.weight[sample.donors], sample.y[sample.donors]
         final = design_weight * item.factor
-        if item.outcomes.shape[1] == 1 and np.ptp(y):
+        if not sample.has_many_levels and np.ptp(y):
             # Not zero only where the bounds have moved the total.
             centred = y - np.average(y, weights=design_weight)
             total = item.totals(Domains(item.eligible - 1, 1)).estimate[0]
@@ -128,13 +128,13 @@ class ImputedFit(Estimands):
         residual standard deviations. For two categories, y is the indicator of the second.
         """
         item = self.item
-        if item.outcomes.shape[1] > 1 or len(item.column.levels) > 2:
+        if item.sample.has_many_levels or len(item.column.levels) > 2:
             raise DataError(
                 f"Column {item.label!r} has over two categories. Impute an indicator of one of them."
             )
         one_of("estimand", estimand, ("mean", "total"))
         if shifts is None:
-            spread = np.std(item.outcomes - item.predicted[item.sample.donors])
+            spread = np.std(item.sample.answers - item.predicted[item.sample.donors, 0])
             shifts = np.array(SHIFTS) * float(f"{spread:.2g}")
         shifts = (
             pd.to_numeric(pd.Series(as_labels(shifts), dtype=object), errors="coerce").astype(float).unique()

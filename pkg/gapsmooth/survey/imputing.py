@@ -16,16 +16,17 @@ from gapsmooth.design.groups import read_groups
 from gapsmooth.errors import DataError, cautions_so_far, collect_cautions
 from gapsmooth.estimands.design import Design
 from gapsmooth.multiple.rules import Rules
+from gapsmooth.runtime.progress import track
 from gapsmooth.runtime.threads import serial_blas
 from gapsmooth.survey.bounds import item_bounds
-from gapsmooth.survey.factor import with_common_factor
 from gapsmooth.survey.joint import Joint, for_each
 from gapsmooth.survey.joint_fits import ImputedFits
 from gapsmooth.survey.learning import prepared_learner
 from gapsmooth.survey.plugin import PluginItem
 from gapsmooth.survey.predictors import choose_predictors
+from gapsmooth.survey.preparing import prepared_sample
+from gapsmooth.survey.psus import psu_codes
 from gapsmooth.survey.sample import Sample
-from gapsmooth.survey.shared_gaps import with_shared_gaps_drawn
 from gapsmooth.survey.targeted import TargetedItem
 
 METHODS = {kind.method: kind for kind in (TargetedItem, PluginItem)}
@@ -83,8 +84,9 @@ def impute(
     """
     design = design if isinstance(design, Design) else Design(design)
     one_of("method", method, METHODS)
-    if random_state is not None:
-        whole_number("random_state", random_state, 0)
+    if random_state is None:
+        random_state = int(np.random.default_rng().integers(2**31))
+    whole_number("random_state", random_state, 0)
     labels = list(dict.fromkeys(as_labels(y)))
     if not labels:
         raise DataError("y is empty. Name the column to impute.")
@@ -103,20 +105,24 @@ def impute(
     )
     design, alone = joint.design, [label for label in labels if joint.has_own_fit(label)]
 
-    samples = []
-    for label in alone:
-        asked, limits = joint.asked(label), joint.numeric_bounds(label)
-        if x is not None and len(labels) == 1 and label in as_labels(x):
-            raise DataError(f"Column {label!r} is both the item and a predictor. Take it out of x.")
-        samples.append(
-            _sample(design, label, x, labels, as_labels(domains), asked, limits, method, random_state, n_jobs)
+    if x is not None and len(labels) == 1 and alone and labels[0] in as_labels(x):
+        raise DataError(f"Column {labels[0]!r} is both the item and a predictor. Take it out of x.")
+    asked = {label: rows for label in [*labels, *joint.filters] if (rows := joint.asked(label)) is not None}
+    items = {}
+    # One at a time, so that memory holds only one item's working.
+    for label in track(alone, len(alone), "Imputing" if len(alone) > 1 else None):
+        own, limits = asked[label], joint.numeric_bounds(label)
+        sample = _sample(
+            design, label, x, labels, as_labels(domains), own, limits, method, random_state, n_jobs
         )
-    samples = [with_shared_gaps_drawn(sample) for sample in samples]
-    if learner is None and method == "targeted":
-        samples = [with_common_factor(sample) for sample in samples]
-    with serial_blas():
-        items = [METHODS[method](sample, prepared_learner(learner, sample)) for sample in samples]
-    fits = ImputedFits(joint, dict(zip(alone, items, strict=True)))
+        with serial_blas():
+            sample = prepared_sample(
+                sample, learner, method, {name: ~rows[own] for name, rows in asked.items()}
+            )
+            items[label] = METHODS[method](sample, prepared_learner(learner, sample, method))
+        if len(alone) > 1:
+            items[label].release_learner()
+    fits = ImputedFits(joint, items)
     for label in labels:
         fits[label].cautions = cautions_so_far(design.frame)
     return fits[labels[0]] if labels[0] is y else fits
@@ -131,7 +137,7 @@ def _sample(
     eligible: Any,
     bounds: Any,
     method: str,
-    random_state: int | None,
+    random_state: int,
     n_jobs: int | None,
 ) -> Sample:
     frame, everyone = design.frame, np.ones(len(design.frame), dtype=bool)
@@ -174,7 +180,7 @@ def _sample(
         features=features,
         left_out=left_out,
         planned=tuple(planned),
-        psu=None if design.psu_codes is None else design.psu_codes[asked],
+        psu=None if (psu := psu_codes(design)) is None else psu[asked],
         bounds=item_bounds(label, answers, bounds),
         random_state=random_state,
         n_jobs=n_jobs,

@@ -1,64 +1,63 @@
-"""What the two imputed estimators share: an item as the estimands see it."""
+"""An imputed item as the estimands see it, pooled over the draws of its predictors' gaps."""
 
 import copy
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from gapsmooth.data.columns import Column
-from gapsmooth.data.features import Features
 from gapsmooth.design.domains import Domains
 from gapsmooth.estimands.items import Item, Totals
 from gapsmooth.estimands.quantiles import made_monotone
-from gapsmooth.runtime.progress import track
-from gapsmooth.smoothers.forest import Forest
+from gapsmooth.runtime.threads import serial_blas
 from gapsmooth.smoothers.weights import Weights
-from gapsmooth.survey.learning import eligible_weights, learn, outcome_features
-from gapsmooth.survey.regressors import rank_shares
-from gapsmooth.survey.response import response_probability
-from gapsmooth.survey.sample import JITTER_STREAM, Sample
-
-JITTER = 0.35
-DONOR_TREES = 100
+from gapsmooth.survey.donors import DonorForest
+from gapsmooth.survey.estimator import Compare, Estimator
+from gapsmooth.survey.learning import Fitted, learner_name
+from gapsmooth.survey.regressors import rank_scores
+from gapsmooth.survey.response import response_probabilities
+from gapsmooth.survey.sample import Sample
 
 
 class ImputedItem:
-    """An item with its learner fitted. It meets `design.items.Item`.
+    """An item with its models fitted. It meets `estimands.items.Item`.
 
     Attributes
     ----------
-    outcomes
-        What the learner predicts, for donors: y itself, or an indicator of each level if there are over two.
-    predicted
-        The learner's prediction of each outcome on the eligible rows, held out for donors.
-    weights
-        The operator behind `predicted`, where there is one outcome and the learner is a smoother.
-    filled
-        The outcomes on the eligible rows, with valid imputed means where they are missing.
-    factor
-        For donors, the respondent weight over the design weight.
+    estimators
+        One for each draw of the predictors' gaps. `filled` and `factor` are their means.
+    scores
+        For each draw, the predictions that the models of response and of donors may use.
+    learner, learner_name
+        The unfitted learner, and the fitted one in words.
     """
 
     method: str
-    filled: np.ndarray
-    factor: np.ndarray
+    estimators: list[Estimator]
+    scores: list[np.ndarray]
     shift: np.ndarray | None = None
 
-    def __init__(self, sample: Sample, learner: Any, weight: np.ndarray | None) -> None:
-        self.sample = sample
-        self.outcomes = self.outcomes_of(sample.y[sample.donors])
-        self.models, predicted = [], []
-        for outcome in track(
-            self.outcomes.T, self.outcomes.shape[1], "Fitting" if self.outcomes.shape[1] > 1 else None
-        ):
-            learned = learn(learner, sample, outcome, weight)
-            self.models.append(learned.model)
-            predicted.append(learned.predicted)
-        self.predicted = np.column_stack(predicted)
-        self.weights = learned.weights if len(predicted) == 1 else None
+    def __init__(self, sample: Sample, learner: BaseEstimator) -> None:
+        self.sample, self.learner = sample, learner
+        self._model: Fitted | None = self._fit()
+        self.learner_name = learner_name(self._model, sample)
+
+    def _fit(self) -> Fitted:
+        """Set `scores` and `estimators`."""
+        raise NotImplementedError
+
+    def release_learner(self) -> None:
+        """Free the fitted learner, which no estimate needs and which is most of an item's memory."""
+        self._model = None
+
+    def fitted_learner(self) -> Fitted:
+        with serial_blas():
+            self._model = self._fit() if self._model is None else self._model
+        return self._model
 
     @property
     def label(self) -> Hashable:
@@ -73,6 +72,10 @@ class ImputedItem:
     def eligible(self) -> np.ndarray:
         return self.sample.eligible
 
+    @property
+    def amount(self) -> bool:
+        return self.sample.is_amount and self.sample.has_gaps
+
     @cached_property
     def observed(self) -> np.ndarray:
         return self.sample.on_all_rows(self.sample.y, np.nan)
@@ -81,61 +84,33 @@ class ImputedItem:
     def imputed(self) -> np.ndarray:
         return self.sample.on_all_rows(self.sample.missing, False)
 
-    def outcomes_of(self, y: np.ndarray) -> np.ndarray:
-        levels = self.sample.levels
-        return y[:, None] if levels is None or len(levels) <= 2 else (y[:, None] == levels).astype(float)
-
-    def with_imputed(self, observed: np.ndarray, imputed: np.ndarray) -> np.ndarray:
-        filled = observed.astype(float)
-        filled[self.sample.missing] = imputed
-        return filled
-
-    def level_probabilities(self, means: np.ndarray) -> np.ndarray:
-        """Predicted outcomes of an item with levels, as one column for each level."""
-        levels: Any = self.sample.levels
-        if len(levels) > 2:
-            return means
-        upper = (means - levels[0]) / (levels[-1] - levels[0] or 1.0)
-        return np.hstack([1 - upper, upper])[:, : len(levels)]
+    @cached_property
+    def filled(self) -> np.ndarray:
+        return np.mean([estimator.filled for estimator in self.estimators], axis=0)
 
     @cached_property
-    def scored_features(self) -> Features:
-        """The predictors and the learner's prediction, for the models that follow it.
+    def factor(self) -> np.ndarray:
+        return np.mean([estimator.factor for estimator in self.estimators], axis=0)
 
-        A held-out prediction carries a faint trace of the row's own y and response, which a tree could
-        isolate where predictors are discrete. Noise of a third of a residual drowns it.
-        """
-        sample, features = self.sample, self.sample.features
-        rng = sample.generator(JITTER_STREAM)
-        for column in np.argsort(-self.predicted.var(axis=0), kind="stable")[:3]:
-            predicted = self.predicted[:, column]
-            error = np.abs(self.outcomes[:, column] - predicted[sample.donors]).mean()
-            jitter = np.zeros(len(predicted))
-            jitter[sample.sampled] = rng.normal(0, JITTER * error, sample.sampled.sum())
-            features = features.joined(Column(f"(prediction {column})"), predicted + jitter)
-        return features
+    @property
+    def predicted(self) -> np.ndarray:
+        return self.estimators[0].predicted
 
     @cached_property
+    def probabilities(self) -> list[np.ndarray]:
+        return response_probabilities(self.sample, self.scores)
+
+    @property
     def probability(self) -> np.ndarray:
         """The estimated probability of responding; 1 for rows of zero weight."""
-        sample, probability = self.sample, np.ones(len(self.sample.y))
-        features, responded = self.scored_features.take(sample.sampled), sample.donors[sample.sampled]
-        probability[sample.sampled] = response_probability(
-            features, responded, sample.random_state, sample.n_jobs
-        )
-        return probability
+        return self.probabilities[0]
 
     @cached_property
-    def donor_weights(self) -> Weights:
-        """Eligible rows by donors: the distribution of y given the predictors, held out for donors."""
-        sample, features = self.sample, outcome_features(self.sample, self.scored_features)
-        scores = self.scored_features.names[len(sample.features.columns) :]
-        forest = Forest(
-            DONOR_TREES, always_try=scores, random_state=sample.random_state, n_jobs=sample.n_jobs
-        )
+    def donor_weights(self) -> list[Weights]:
+        """For each draw, eligible rows by donors: the distribution of y given the predictors."""
         # Ranks, so that a few extreme values do not decide every split.
-        ranks = rank_shares(sample.y[sample.donors])
-        return eligible_weights(forest.fit(features.take(sample.donors), ranks), features, sample.donors)
+        forest = DonorForest(self.sample, self.scores[0], rank_scores(self.sample.answers))
+        return [forest.weights(*version) for version in zip(self.sample.versions(), self.scores, strict=True)]
 
     def shifted(self, shift: float) -> Self:
         """The item with every imputed mean moved by `shift`, as far as its bounds allow. Affects `totals`."""
@@ -143,21 +118,30 @@ class ImputedItem:
         item.shift = (np.clip(current + shift, *self.sample.bounds) - current) * self.sample.missing[:, None]
         return item
 
-    def with_shift(self, filled: np.ndarray) -> np.ndarray:
-        return filled if self.shift is None else filled + self.shift
+    def totals(self, domains: Domains) -> Totals:
+        shift = 0.0 if self.shift is None else self.shift
+        totals = self._pooled(lambda estimator: estimator.totals(domains, shift))
+        if len(self.estimators) == 1:
+            return totals
+        return replace(totals, naive=self.estimators[0].spread(domains, self.filled + shift))
 
     def level_totals(self, domains: Domains, levels: np.ndarray) -> Totals:
-        return self._indicator_totals(domains, np.tile(levels, (domains.count, 1)), np.equal)
+        return self._compared(domains, np.tile(levels, (domains.count, 1)), np.equal)
 
     def cumulative_totals(self, domains: Domains, thresholds: np.ndarray) -> Totals:
-        return self._indicator_totals(domains, thresholds, np.less_equal)
+        return self._compared(domains, thresholds, np.less_equal)
+
+    def function_totals(self, domains: Domains, function: Callable[[np.ndarray, int], np.ndarray]) -> Totals:
+        numbers = np.arange(domains.count, dtype=float)[:, None]
+        return self._compared(domains, numbers, lambda y, number: function(y, int(number)))
 
     def distribution(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         inside = np.zeros(len(self.eligible), dtype=bool)
         inside[rows] = True
         weight = self.sample.weight * inside[self.eligible]
-        values, position = np.unique(self.sample.y[self.sample.donors], return_inverse=True)
-        counts = np.bincount(position, self._donor_counts(weight))
+        values, position = np.unique(self.sample.answers, return_inverse=True)
+        by_donor = np.mean([estimator.donor_counts(weight) for estimator in self.estimators], axis=0)
+        counts = np.bincount(position, by_donor)
         if (counts < 0).any():
             counts = np.diff(made_monotone(np.clip(np.cumsum(counts), 0, weight.sum())), prepend=0)
         return values[counts > 0], counts[counts > 0]
@@ -175,30 +159,14 @@ class ImputedItem:
         together = np.sum(r * s * np.sqrt((1 - p) * (1 - q)))
         return float(np.clip(((r - p) * (s - q))[sampled].sum() / together, -1, 1)) if together else 0.0
 
-    def spread(self, domains: Domains, values: np.ndarray) -> sparse.csr_array:
-        return domains.spread(self.sample.on_all_rows(values, 0.0))
+    def _compared(self, domains: Domains, points: np.ndarray, compare: Compare) -> Totals:
+        return self._pooled(lambda estimator: estimator.compared_totals(domains, points, compare))
 
-    def weighted_sums(self, values: sparse.csr_array) -> np.ndarray:
-        return values.T @ self.sample.on_all_rows(self.sample.weight, 0.0)
-
-    def totals(self, domains: Domains) -> Totals:
-        raise NotImplementedError
-
-    def _indicator_totals(self, domains: Domains, points: np.ndarray, compare: np.ufunc) -> Totals:
-        """Totals of compare(y, t), for `points` t of shape (domains, q)."""
-        raise NotImplementedError
-
-    def _donor_counts(self, weight: np.ndarray) -> np.ndarray:
-        """How much of the rows' `weight` each donor's value stands for."""
-        raise NotImplementedError
-
-    def _indicators(
-        self, domains: Domains, points: np.ndarray, compare: np.ufunc, law: Any, support: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's indicators at its domain's points: as observed, and as `law` on `support` expects."""
-        own = points[domains.codes[self.eligible]]
-        expected = np.zeros(own.shape)
-        for point in np.unique(points[~np.isnan(points)]):
-            rows, places = np.nonzero(own == point)
-            expected[rows, places] = (law @ compare(support, point).astype(float))[rows]
-        return compare(self.sample.y[:, None], own).astype(float), expected
+    def _pooled(self, totals_of: Callable[[Estimator], Totals]) -> Totals:
+        """Rubin's rules, with the first draw's scores standing for the variance within draws."""
+        first, m = totals_of(self.estimators[0]), len(self.estimators)
+        if m == 1:
+            return first
+        estimates = np.array([first.estimate, *(totals_of(other).estimate for other in self.estimators[1:])])
+        between = (estimates - estimates.mean(axis=0)) * np.sqrt((1 + 1 / m) / (m - 1))
+        return replace(first, estimate=estimates.mean(axis=0), between=between)

@@ -1,101 +1,98 @@
-"""Predictions of an item that have not seen the row's own value."""
+"""Predictions of an item that have seen nothing of the row's own fold."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
-from sklearn.base import clone, is_regressor
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 
 from gapsmooth.data.columns import Column
 from gapsmooth.data.features import Features
 from gapsmooth.errors import DataError
-from gapsmooth.runtime.progress import track
 from gapsmooth.smoothers.additive.smoother import Additive
 from gapsmooth.smoothers.base import Smoother
 from gapsmooth.smoothers.forest import Forest
 from gapsmooth.smoothers.linear import Linear
-from gapsmooth.smoothers.padded import PaddedWeights
 from gapsmooth.smoothers.seeding import seeded_copy
 from gapsmooth.smoothers.stack import Stack
-from gapsmooth.smoothers.weights import Weights
-from gapsmooth.survey.predictors import STRATUM_NAME
-from gapsmooth.survey.regressors import numeric_matrix
 from gapsmooth.survey.sample import Sample
+from gapsmooth.survey.wrapped import FoldModels, weight_parameter
 
-FOLDS = 10
+Fitted: TypeAlias = BaseEstimator | list[BaseEstimator]
 
 
 @dataclass(frozen=True)
 class Learned:
-    """`predicted` is held out for donors and ordinary for the rest; a smoother's is `weights @ y`."""
+    """A fitted `model`, and its predictions (rows by outcomes) under each draw of the predictors' gaps.
 
-    predicted: np.ndarray
-    model: Any
-    weights: Weights | None = None
+    For a smoother, `lend` multiplies by W', the derivative of the first draw's predictions in the answers.
+    """
+
+    model: Fitted
+    predicted: list[np.ndarray]
+    lend: Callable[[np.ndarray], np.ndarray] | None = None
 
 
-def prepared_learner(learner: Any, sample: Sample) -> Any:
+def forest_size(n_rows: int) -> int:
+    """Fewer trees for more rows, over which their noise averages out."""
+    return int(np.clip(1_000_000 / n_rows, 50, 150))
+
+
+def prepared_learner(learner: BaseEstimator | None, sample: Sample, method: str) -> BaseEstimator:
     """An unfitted copy, with the call's seed and threads."""
     if learner is None:
-        learner = Stack([Forest(), Additive()])
-    if isinstance(learner, type) or not hasattr(learner, "__sklearn_tags__") or not is_regressor(learner):
+        learner = Stack([Forest(), Additive()]) if method == "plugin" else _default_learner(sample)
+    is_estimator = not isinstance(learner, type) and hasattr(learner, "__sklearn_tags__")
+    classifies = is_estimator and is_classifier(learner) and hasattr(learner, "predict_proba")
+    if not (is_estimator and is_regressor(learner)) and not (classifies and sample.levels is not None):
         raise DataError(
-            f"learner is {learner!r}. Give a smoother such as Forest(), or a scikit-learn regressor."
+            f"learner is {learner!r}. Give a smoother such as Forest(), or a scikit-learn regressor. "
+            "An item of categories may also take a classifier that has predict_proba."
         )
     return seeded_copy(learner if sample.features.columns else Linear(), sample.random_state, sample.n_jobs)
 
 
-def outcome_features(sample: Sample, features: Features) -> Features:
-    """What a model of y may use; a constant if there is nothing, so that any learner gives the mean.
+def _default_learner(sample: Sample) -> Smoother:
+    # Fine detail averages out of a total, and the forest finds what is left of it.
+    additive, forest = partial(Additive, adapt=False), Forest(forest_size(len(sample.answers)))
+    if sample.has_many_levels:
+        return additive()
+    if sample.levels is not None:
+        return Stack([forest, additive(family="binomial")])
+    if sample.is_amount:
+        return Stack([forest, additive(), additive(family="gamma" if sample.answers.all() else "tweedie")])
+    return Stack([forest, additive()])
 
-    Under clustering the stratum is withheld. With few PSUs in each it would absorb their differences,
-    and the residuals would hide the error of imputing one PSU from another.
-    """
-    if sample.psu is not None and STRATUM_NAME in features.names:
-        features = features.select([j for j, name in enumerate(features.names) if name != STRATUM_NAME])
+
+def with_a_column(features: Features) -> Features:
+    """A constant if there is no predictor, so that any learner gives the mean."""
     return features if features.columns else features.joined(Column("(constant)"), np.zeros(len(features)))
 
 
-def learn(learner: Any, sample: Sample, y: np.ndarray, weight: np.ndarray | None) -> Learned:
-    """Fit a prepared learner to the donors' values `y`, with their sample `weight` if it takes one."""
-    features = outcome_features(sample, sample.features)
+def learn(learner: BaseEstimator, sample: Sample, y: np.ndarray) -> Learned:
+    """Cross-fit a prepared learner to the donors' `y`.
+
+    It takes the design weights, or a few huge units taken with certainty would decide the fit for everyone.
+    """
+    features, donors, folds = with_a_column(sample.features), sample.donors, sample.folds
+    versions = map(with_a_column, sample.versions())
     if not isinstance(learner, Smoother):
-        return Learned(_cross_fit(learner, sample, features, y, weight), learner)
-    smoother = clone(learner).fit(features.take(sample.donors), y, weight)
-    weights = eligible_weights(smoother, features, sample.donors)
-    centre = np.median(y)
-    return Learned(centre + weights @ (y - centre), smoother, weights)
+        models = FoldModels.fit(learner, features, donors, y, sample.weight[donors], folds)
+        return Learned(learner, [models.predict(version, folds) for version in versions])
+    smoother = clone(learner).fit(features.take(donors), y, sample.weight[donors], folds[donors])
+    predicted = [smoother.predict(version, folds)[:, None] for version in versions]
+    return Learned(smoother, predicted, lambda values: smoother.weights(features, folds).T @ values)
 
 
-def eligible_weights(smoother: Smoother, features: Features, donors: np.ndarray) -> Weights:
-    """All rows by donors: held-out weights for the donors, ordinary ones for the rest."""
-    parts = [(np.flatnonzero(donors), smoother.held_out_weights())]
-    if not donors.all():
-        parts.append((np.flatnonzero(~donors), smoother.weights(features.take(~donors))))
-    return PaddedWeights(parts, np.ones(donors.sum(), dtype=bool))
-
-
-def _cross_fit(
-    learner: Any, sample: Sample, features: Features, y: np.ndarray, weight: np.ndarray | None
-) -> np.ndarray:
-    """Each fold of whole PSUs, nonrespondents included, is predicted from the respondents of the others."""
-    matrix, donors = numeric_matrix(features, ranks=False), sample.donors
-    groups = sample.psu
-    if groups is None or len(np.unique(groups[donors])) < 3:
-        groups = np.arange(len(donors))
-    # Groups with respondents are dealt out first, so that no fold holds them all.
-    shuffle = np.random.default_rng(sample.random_state).random(groups.max() + 1)
-    shuffle[groups[donors]] -= 1
-    fold = (np.argsort(np.argsort(shuffle)) % FOLDS)[groups]
-    predicted = np.empty(len(donors))
-    for number in track(folds := np.unique(fold), len(folds), "Cross-fitting"):
-        training = fold[donors] != number
-        options = {}
-        if weight is not None and has_fit_parameter(learner, "sample_weight"):
-            options["sample_weight"] = weight[training] / weight.mean()
-        model = clone(learner).fit(matrix[donors][training], y[training], **options)
-        predicted[fold == number] = np.ravel(model.predict(matrix[fold == number]))
-    if not np.isfinite(predicted).all():
-        raise DataError(f"{learner!r} predicted values that are not finite. Use another learner.")
-    return predicted
+def learner_name(model: Fitted, sample: Sample) -> str:
+    if isinstance(model, list):
+        return f"a multinomial logit and a forest on {learner_name(model[0], sample)}"
+    if isinstance(model, Stack):
+        shares = zip(model.mix_, model.members_, strict=True)
+        return " + ".join(f"{share:.0%} {learner_name(member, sample)}" for share, member in shares)
+    if isinstance(model, Additive) and not model.model_.family.is_linear:
+        return f"Additive ({model.model_.family.name})"
+    unweighted = weight_parameter(model) is None and np.ptp(sample.weight[sample.donors]) > 0
+    return type(model).__name__ + (", which takes no weights" if unweighted else "")

@@ -3,39 +3,23 @@
 import math
 
 import numpy as np
-from scipy.special import expit, logit
 
-from gapsmooth.data.features import Features
+from gapsmooth.data.columns import Column
+from gapsmooth.models.basis import Basis, Block
+from gapsmooth.models.families import as_family
+from gapsmooth.models.fitting import Model, fit_model
+from gapsmooth.models.margins import Slope
+from gapsmooth.models.matrix import BasisMatrix
+from gapsmooth.models.outcome import Outcome
+from gapsmooth.smoothers.additive.working import WorkingModel
 from gapsmooth.smoothers.forest import Forest
-from gapsmooth.survey.regressors import numeric_matrix
+from gapsmooth.smoothers.stack import convex_mix
+from gapsmooth.survey.learning import forest_size, with_a_column
+from gapsmooth.survey.regressors import Coding
+from gapsmooth.survey.sample import Sample
 
+# No respondent stands for more than twenty, unless response is rare throughout.
 FLOOR = 0.05
-TREES = 100
-MOST_STEPS = 30
-
-
-def response_probability(
-    features: Features, responded: np.ndarray, random_state: int | None, n_jobs: int | None
-) -> np.ndarray:
-    """A ridged logistic regression on the ranks of the features and on an out-of-bag forest's log odds.
-
-    The regression balances smooth trends, which a forest flattens; the forest finds the rest.
-    """
-    rate, r = responded.mean(), responded.astype(float)
-    if responded.all():
-        return r
-    leaf = math.isqrt(len(r))
-    forest = Forest(TREES, min_samples_leaf=leaf, random_state=random_state, n_jobs=n_jobs).fit(features, r)
-    # One average row added to each leaf keeps the log odds finite.
-    forest_odds = logit((leaf * (forest.held_out_weights() @ r) + rate) / (leaf + 1))
-    matrix = np.column_stack([np.ones(len(r)), numeric_matrix(features, ranks=True), forest_odds])
-    matrix[:, 1:] -= matrix[:, 1:].mean(axis=0)
-    coefficients = _ridge_logistic(matrix, r)
-    if coefficients[-1] < 0:
-        # Out-of-bag values lean away from the row's own response; a negative slope would exploit that.
-        matrix = matrix[:, :-1]
-        coefficients = _ridge_logistic(matrix, r)
-    return np.maximum(expit(matrix @ coefficients), floor_for(rate))
 
 
 def floor_for(response_rate: float) -> float:
@@ -43,21 +27,47 @@ def floor_for(response_rate: float) -> float:
     return min(FLOOR, response_rate / 10)
 
 
-def _ridge_logistic(matrix: np.ndarray, r: np.ndarray) -> np.ndarray:
-    """Newton's method, with the ridge on all but the intercept set by marginal likelihood as it goes."""
-    coefficients = np.zeros(matrix.shape[1])
-    coefficients[0] = logit(r.mean())
-    ridge = np.full(len(coefficients), 10.0)
-    ridge[0] = 0
-    for _ in range(MOST_STEPS):
-        p = expit(matrix @ coefficients)
-        scaled = matrix * np.sqrt(p * (1 - p))[:, None]
-        inverse = np.linalg.inv(scaled.T @ scaled + np.diag(ridge))
-        step = inverse @ (matrix.T @ (r - p) - ridge * coefficients)
-        move = np.abs(matrix @ step).max()
-        coefficients += step / max(1.0, move / 4)
-        used = np.sum(1 - ridge[1:] * np.diag(inverse)[1:])
-        ridge[1:] = np.clip(used / (coefficients[1:] @ coefficients[1:] + 1e-12), 1, 1e5)
-        if move < 0.01:
-            break
-    return coefficients
+def ridge_logistic(matrix: BasisMatrix, outcome: Outcome, apart: int = 0) -> Model:
+    """For a matrix that begins with ones. REML shrinks the slopes together, but the last `apart` singly."""
+    size = matrix.shape[1] - 1
+    blocks = [Block((Slope(j),), {"line": np.ones(1)}, shared=j < size - apart) for j in range(size)]
+    return fit_model(Basis(tuple(map(Column, range(size))), blocks), matrix, outcome, as_family("binomial"))
+
+
+def response_probabilities(sample: Sample, predicted: list[np.ndarray]) -> list[np.ndarray]:
+    """For each draw of the predictors' gaps, each row's probability as the other folds estimate it.
+
+    A logistic regression on ranks follows smooth trends, which a forest flattens, and the forest finds the
+    rest. They are mixed by their held-out error. Both also see the item's `predicted` value.
+    """
+    sampled, folds = sample.sampled, sample.folds[sample.sampled]
+    r, probabilities = sample.donors[sampled].astype(float), [np.ones(len(sampled)) for _ in predicted]
+    if r.all():
+        return probabilities
+    versions = (
+        with_a_column(features.joined(Column("(prediction)"), m[:, 0]) if m.shape[1] == 1 else features).take(
+            sampled
+        )
+        for features, m in zip(sample.versions(), predicted, strict=True)
+    )
+    fixed = np.ones((len(r), 1))
+    if sample.minor is not None:
+        minor = sample.minor.take(sampled)
+        fixed = np.hstack([fixed, Coding.of(minor).matrix(minor, ranks=True)])
+    # Where interviewers lose whole PSUs, the rows of one tell little more than a single row would.
+    outcome = Outcome(r, np.ones(len(r)), design_effect=sample.design_effect(r, sampled))
+    forest = Forest(
+        forest_size(len(r)), math.isqrt(len(r)), random_state=sample.random_state, n_jobs=sample.n_jobs
+    )
+    for draw, features in enumerate(versions):
+        if draw == 0:
+            coding = Coding.of(features)
+            forest.fit(features, r, groups=folds)
+        matrix = BasisMatrix.of(np.hstack([fixed, coding.matrix(features, ranks=True)]))
+        if draw == 0:
+            logistic = WorkingModel(ridge_logistic(matrix, outcome), matrix, outcome, folds)
+        both = np.column_stack([logistic.predict_without(matrix, folds), forest.predict(features, folds)])
+        if draw == 0:
+            mix = convex_mix(r[:, None] - both)
+        probabilities[draw][sampled] = np.maximum(both @ mix, floor_for(r.mean()))
+    return probabilities

@@ -1,24 +1,38 @@
 """One item and its predictors, on the rows that were asked the question."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from gapsmooth.data.columns import Column
 from gapsmooth.data.features import Features
 
 # The streams of random numbers.
-JITTER_STREAM, DRAW_STREAM, SHARED_GAP_STREAM = 1, 2, 3
+FOLD_STREAM, DRAW_STREAM, GAP_STREAM, SKETCH_STREAM = 1, 2, 3, 4
+# A fit without one fold keeps nine tenths of the sample, and a scikit-learn learner is fitted ten times.
+FOLDS = 10
 
 
 @dataclass(frozen=True)
 class Sample:
     """Arrays run over the eligible rows, which `eligible` marks among the design's.
 
-    `y` is NaN where missing. `left_out` says why a column is no predictor. `planned` holds the codes of
-    each planned domain column. `drawn` names the predictors whose gaps were filled.
+    Attributes
+    ----------
+    y
+        NaN where missing.
+    features, minor
+        The predictors. The `minor` ones, which only a very large table has, enter the response model alone.
+    left_out
+        Why a column is no predictor.
+    planned
+        The codes of each planned domain column.
+    drawn, redraws
+        The predictors whose gaps were drawn. `features` holds the first draw, and each of the `redraws`
+        another: the columns that differ, by position.
     """
 
     column: Column
@@ -30,9 +44,15 @@ class Sample:
     planned: tuple[np.ndarray, ...]
     psu: np.ndarray | None
     bounds: tuple[float, float]
-    random_state: int | None
+    random_state: int
     n_jobs: int | None
+    minor: Features | None = None
     drawn: tuple[Hashable, ...] = ()
+    redraws: tuple[dict[int, np.ndarray], ...] = ()
+
+    @property
+    def predictors(self) -> list[Hashable]:
+        return self.features.names + ([] if self.minor is None else self.minor.names)
 
     @cached_property
     def missing(self) -> np.ndarray:
@@ -48,14 +68,68 @@ class Sample:
         return self.sampled & ~self.missing
 
     @cached_property
+    def answers(self) -> np.ndarray:
+        return self.y[self.donors]
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        return bool((self.missing & self.sampled).any())
+
+    @cached_property
     def levels(self) -> np.ndarray | None:
         """The only values that a categorical or two-valued item may take; None for a measurement."""
-        values = np.unique(self.y[self.donors])
+        values = np.unique(self.answers)
         return values if self.column.is_categorical or len(values) <= 2 else None
+
+    @property
+    def has_many_levels(self) -> bool:
+        return self.levels is not None and len(self.levels) > 2
+
+    @cached_property
+    def is_amount(self) -> bool:
+        """Whether the item is never negative and is skewed to the right, by the usual mark of 1."""
+        deviations = (self.answers - self.answers.mean()) / (np.ptp(self.answers) or 1.0)
+        skewed = np.mean(deviations**3) > np.mean(deviations**2) ** 1.5
+        return bool(self.levels is None and self.answers.min() >= 0 and skewed)
+
+    def outcomes_of(self, y: np.ndarray) -> np.ndarray:
+        """What is predicted: y as one column or, with over two levels, an indicator of each."""
+        return (y[:, None] == self.levels).astype(float) if self.has_many_levels else y[:, None]
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """What is held out whole: PSUs or, where respondents lie in under three of them, rows."""
+        if self.psu is None or len(np.unique(self.psu[self.donors])) < 3:
+            return np.arange(len(self.y))
+        return pd.factorize(self.psu)[0]
+
+    @cached_property
+    def folds(self) -> np.ndarray:
+        """Every model predicts a row, respondent or not, from the other folds alone."""
+        shuffle = self.generator(FOLD_STREAM).random(self.units.max() + 1)
+        # Units with respondents are dealt out first, so that no fold holds them all.
+        shuffle[self.units[self.sampled]] -= 1
+        shuffle[self.units[self.donors]] -= 1
+        return (np.argsort(np.argsort(shuffle)) % FOLDS)[self.units]
+
+    def design_effect(self, values: np.ndarray, rows: np.ndarray) -> float:
+        """How many of these rows tell as much about the mean of their `values` as one independent row."""
+        deviations = values - values.mean()
+        by_unit = np.bincount(self.units[rows], deviations)
+        return max(float(by_unit @ by_unit / (deviations @ deviations or 1.0)), 1.0)
+
+    def versions(self) -> Iterator[Features]:
+        """The predictors under each draw of their gaps."""
+        yield self.features
+        for redraw in self.redraws:
+            values = self.features.values.copy()
+            for position, column in redraw.items():
+                values[:, position] = column
+            yield replace(self.features, values=values)
 
     def generator(self, *stream: int) -> np.random.Generator:
         """A separate stream for each use, so that results do not depend on the order of calls."""
-        return np.random.default_rng(None if self.random_state is None else [self.random_state, *stream])
+        return np.random.default_rng([self.random_state, *stream])
 
     def on_all_rows(self, values: np.ndarray, fill: float) -> np.ndarray:
         """Values of the eligible rows, laid over all rows of the design."""

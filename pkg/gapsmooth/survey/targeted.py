@@ -1,18 +1,41 @@
 """The default estimator: imputation targeted so that it is doubly robust."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
 from gapsmooth.design.domains import Domains
 from gapsmooth.estimands.items import Totals
+from gapsmooth.smoothers.weights import Weights
+from gapsmooth.survey.amounts import allowing_for_unseen_tail
 from gapsmooth.survey.bounds import within_bounds
+from gapsmooth.survey.estimator import Compare, Estimator, level_probabilities
 from gapsmooth.survey.item import ImputedItem
-from gapsmooth.survey.sample import Sample
+from gapsmooth.survey.learning import Fitted, learn
+from gapsmooth.survey.levels import learn_levels
 from gapsmooth.survey.targeting import Targeted, target
 
 
 class TargetedItem(ImputedItem):
+    """The learner and the response model are fitted once, to the first draw of the predictors' gaps."""
+
+    method = "targeted"
+
+    def _fit(self) -> Fitted:
+        sample, learner = self.sample, self.learner
+        learned = (
+            learn(learner, sample, sample.answers) if sample.levels is None else learn_levels(learner, sample)
+        )
+        self.scores = learned.predicted
+        if not sample.has_many_levels:
+            self.scores = [np.clip(predicted, *sample.bounds) for predicted in self.scores]
+        self.estimators = [
+            TargetedEstimator(self, draw, None if draw else learned.lend) for draw in range(len(self.scores))
+        ]
+        return learned.model
+
+
+class TargetedEstimator(Estimator):
     """With design weight d, response indicator r, response probability p and targeted prediction m*,
 
         total = Σ d (m* + r (y - m*) / p),
@@ -29,63 +52,55 @@ class TargetedItem(ImputedItem):
     weights for m*.
     """
 
-    method = "targeted"
-
-    def __init__(self, sample: Sample, learner: Any) -> None:
-        # Unweighted, a few huge units taken with certainty would decide the fit for everyone else.
-        super().__init__(sample, learner, sample.weight[sample.donors])
-        many_levels = self.outcomes.shape[1] > 1
-        if many_levels:
-            floored = np.maximum(self.predicted, 1e-9)
-            self.predicted = floored / floored.sum(axis=1, keepdims=True)
-        else:
-            self.predicted = np.clip(self.predicted, *sample.bounds)
-        if (sample.missing & sample.sampled).any():
-            self.targeted = target(sample, self.outcomes, self.predicted, self.probability)
-        else:
-            self.targeted = Targeted(
-                self.predicted, np.ones(len(self.outcomes)), np.zeros(len(self.outcomes))
-            )
-        self.factor, fitted = self.targeted.factor, self.targeted.fitted
-        self.influence = self.factor
-        if self.weights is not None:
+    def __init__(
+        self, item: TargetedItem, draw: int, lend: Callable[[np.ndarray], np.ndarray] | None
+    ) -> None:
+        self._item, self._draw = item, draw
+        sample = self.sample = item.sample
+        self.predicted, self.probability = item.scores[draw], item.probabilities[draw]
+        donors, outcomes = sample.donors, sample.outcomes_of(sample.y)
+        self.targeted = Targeted(self.predicted, np.ones(donors.sum()), np.zeros(donors.sum()))
+        if sample.has_gaps:
+            # A respondent who was sure to respond still has a say where no other has.
+            self.targeted = target(sample, self.predicted, np.maximum(1 / self.probability[donors] - 1, 1e-6))
+        self.influence = self.factor = self.targeted.factor
+        if lend is not None and sample.has_gaps:
             # y also reaches the total through m, unless the donors' weights already balance the smoother's.
             imbalance = sample.weight.copy()
-            imbalance[sample.donors] *= 1 - self.factor
-            lent = self.weights.T @ imbalance / sample.weight[sample.donors]
-            self.influence, self.weights = self.factor + self.targeted.slope * lent, None
-        imputed = (
-            fitted[sample.missing]
-            if many_levels
-            else within_bounds(sample, fitted[sample.missing, 0])[:, None]
-        )
-        self.filled = self.with_imputed(self.outcomes_of(sample.y), imputed)
+            imbalance[donors] *= 1 - self.factor
+            self.influence = self.factor + self.targeted.slope * lend(imbalance) / sample.weight[donors]
+        if sample.is_amount and sample.has_gaps:
+            self.influence = allowing_for_unseen_tail(sample, self.targeted, self.influence)
+        imputed = self.targeted.fitted[sample.missing]
+        if not sample.has_many_levels:
+            imputed = within_bounds(sample, imputed[:, 0])[:, None]
+        self.filled = self.with_imputed(outcomes, imputed)
 
-    def totals(self, domains: Domains) -> Totals:
-        residuals = self.outcomes - self.targeted.fitted[self.sample.donors]
-        return self._totals(domains, self.with_shift(self.filled), residuals, *self._factors(targeted=True))
+    def totals(self, domains: Domains, shift: np.ndarray | float) -> Totals:
+        residuals = (self.filled - self.targeted.fitted)[self.sample.donors]
+        return self._totals(domains, self.filled + shift, residuals, *self._factors(targeted=True))
 
-    def _law(self) -> tuple[Any, np.ndarray]:
+    def _law(self) -> tuple[Weights | np.ndarray, np.ndarray]:
         """Each row's distribution of y, and the values it is on."""
         sample = self.sample
         if sample.levels is None:
-            return self.donor_weights, sample.y[sample.donors]
+            return self._item.donor_weights[self._draw], sample.answers
         means = self.with_imputed(self.targeted.fitted, self.filled[sample.missing])
-        return self.level_probabilities(means), sample.levels
+        return level_probabilities(sample.levels, means), sample.levels
 
     def _factors(self, targeted: bool) -> tuple[np.ndarray, np.ndarray]:
         """What multiplies a residual, in the estimate and in its variance, by whether it is from m*."""
         if targeted:
             return 1 / self.probability[self.sample.donors], self.influence
-        return self.factor, self.factor
+        return self.targeted.factor, self.targeted.factor
 
-    def _indicator_totals(self, domains: Domains, points: np.ndarray, compare: np.ufunc) -> Totals:
-        observed, expected = self._indicators(domains, points, compare, *self._law())
+    def compared_totals(self, domains: Domains, points: np.ndarray, compare: Compare) -> Totals:
+        observed, expected = self.compared(domains, points, compare, *self._law())
         filled = self.with_imputed(observed, expected[self.sample.missing])
         factors = self._factors(targeted=self.sample.levels is not None)
         return self._totals(domains, filled, (observed - expected)[self.sample.donors], *factors)
 
-    def _donor_counts(self, weight: np.ndarray) -> np.ndarray:
+    def donor_counts(self, weight: np.ndarray) -> np.ndarray:
         sample, (law, support) = self.sample, self._law()
         own = weight[sample.donors] * self._factors(targeted=sample.levels is not None)[0]
         borrowed = weight.copy()
@@ -93,7 +108,7 @@ class TargetedItem(ImputedItem):
         shares = law.T @ borrowed
         if sample.levels is None:
             return own + shares
-        level = np.searchsorted(support, sample.y[sample.donors])
+        level = np.searchsorted(support, sample.answers)
         return own + (shares / np.bincount(level))[level]
 
     def _totals(

@@ -7,9 +7,7 @@ from scipy import linalg, sparse
 
 from gapsmooth.survey.sample import Sample
 
-# The slope on the learner's prediction is ridged by this many residual variances. Held-out predictions
-# lean away from the row's own y, which a free slope would exploit when they are nearly constant.
-SLOPE_RIDGE = 2.0
+# A domain's only respondent has leverage 1 and no residual to scale up.
 MOST_LEVERAGE = 0.7
 
 
@@ -33,36 +31,40 @@ def domain_indicators(sample: Sample) -> sparse.csr_array:
     return sparse.hstack([sparse.csr_array(entry) for entry in entries], format="csr")
 
 
-def target(sample: Sample, y: np.ndarray, predicted: np.ndarray, probability: np.ndarray) -> Targeted:
-    """Regress respondents' `y` (rows by q) on z = (1, planned domains, m) with weights a = d (1/p - 1).
+def target(sample: Sample, predicted: np.ndarray, odds: np.ndarray) -> Targeted:
+    """Regress the answers on z = (1, planned domains, m) with weights a = d × the donors' `odds`, 1/p - 1.
 
     The fitted value m* then has Σ a (y - m*) = 0, overall and in each planned domain. It is linear in y, so
     Σ d m* over nonrespondents is Σ d (g - 1) y over respondents, where d g is d/p calibrated on z.
-    With several columns (the levels of a category) m is an offset instead, so that they still sum to 1.
+    The slope on m may not be negative: a learner that is worse than none is left out. With several columns
+    (the levels of a category) m is an offset instead, so that they still sum to 1.
     """
+    domains = domain_indicators(sample)
+    if sample.has_many_levels:
+        return _regression(sample, domains, predicted, odds)[0]
+    level = np.full_like(predicted, np.median(sample.answers))
+    index = predicted - predicted[sample.donors].mean()
+    # A prediction that varies by no more than rounding error is a constant.
+    if (scale := index[sample.donors].std()) > 1e-9 * np.ptp(sample.answers) > 0:
+        columns = sparse.hstack([domains, sparse.csr_array(index / scale)], format="csr")
+        fit, coefficients = _regression(sample, columns, level, odds)
+        if coefficients[-1, 0] > 0:
+            return Targeted(fit.fitted, fit.factor, fit.leverage, coefficients[-1, 0] / scale)
+    fit, _ = _regression(sample, domains, level, odds)
+    return Targeted(fit.fitted, fit.factor, fit.leverage, 0.0)
+
+
+def _regression(
+    sample: Sample, columns: sparse.csr_array, offset: np.ndarray, odds: np.ndarray
+) -> tuple[Targeted, np.ndarray]:
     donors, weight = sample.donors, sample.weight / np.abs(sample.weight).mean()
-    odds = 1 / probability[donors] - 1
-    pull = weight[donors] * odds
-    columns = domain_indicators(sample)
-    ridge = np.zeros(columns.shape[1])
-    offset = predicted
-    if y.shape[1] == 1:
-        offset = np.full_like(predicted, np.average(y[:, 0], weights=np.abs(pull)))
-        index = predicted[:, 0] - np.average(predicted[donors, 0], weights=np.abs(pull))
-        noise = np.mean((y - predicted[donors]) ** 2)
-        scale = np.sqrt(noise + index[donors].var()) or 1.0
-        columns = sparse.hstack([columns, sparse.csr_array(index[:, None] / scale)], format="csr")
-        ridge = np.append(ridge, SLOPE_RIDGE * noise / scale**2 * (pull @ pull) / np.abs(pull).sum())
-    own = columns[donors]
-    inverse = linalg.pinvh((own.T @ own.multiply(pull[:, None])).toarray() + np.diag(ridge), rtol=1e-12)
-    coefficients = inverse @ (own.T @ (pull[:, None] * (y - offset[donors])))
-    wanted = columns.T @ (weight * sample.missing)
-    return Targeted(
-        fitted=offset + columns @ coefficients,
-        slope=coefficients[-1, 0] / scale if y.shape[1] == 1 else 1.0,
-        factor=1 + odds * (own @ (inverse @ wanted)),
-        leverage=np.clip(pull * _row_quadratic(own, inverse), 0, MOST_LEVERAGE),
-    )
+    own, pull = columns[donors], weight[donors] * odds
+    inverse = linalg.pinvh((own.T @ own.multiply(pull[:, None])).toarray(), rtol=1e-12)
+    residuals = sample.outcomes_of(sample.answers) - offset[donors]
+    coefficients = inverse @ (own.T @ (pull[:, None] * residuals))
+    factor = 1 + odds * (own @ (inverse @ (columns.T @ (weight * sample.missing))))
+    leverage = np.clip(pull * _row_quadratic(own, inverse), 0, MOST_LEVERAGE)
+    return Targeted(offset + columns @ coefficients, factor, leverage), coefficients
 
 
 def _row_quadratic(rows: sparse.csr_array, matrix: np.ndarray) -> np.ndarray:

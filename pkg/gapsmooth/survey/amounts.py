@@ -1,0 +1,28 @@
+"""The variance of a skewed amount, whose largest values a sample often lacks."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from gapsmooth.survey.sample import Sample
+from gapsmooth.survey.targeting import Targeted
+
+
+def allowing_for_unseen_tail(sample: Sample, targeted: Targeted, influence: np.ndarray) -> np.ndarray:
+    """The donors' factors c, raised if the residuals understate the nonresponse variance Σ d² c (c - 1) e².
+
+    That sum rests on a few heavily weighted respondents. When none of them happens to have a large value,
+    the estimate and its variance are both too low. A line for the size of a residual, against the
+    prediction, borrows from all respondents what theirs might have been.
+    """
+    fitted, unit = targeted.fitted[sample.donors, 0], sample.answers.mean()
+    errors = np.abs(sample.answers - fitted) / (1 - targeted.leverage) / unit
+    line = np.column_stack([np.ones(len(errors)), np.maximum(fitted / unit, 0)])
+    # Weighted as if the spread grew with the prediction, or the largest few would set the line.
+    spread = line.sum(axis=1)
+    size = np.maximum(line @ nnls(line / spread[:, None], errors / spread)[0], 0.1 * errors.mean())
+    excess = np.maximum(influence * (influence - 1), 0)
+    load = excess * (sample.weight[sample.donors] / sample.weight.max()) ** 2
+    if not (seen := load @ errors**2) > 0:
+        return influence
+    expected = load @ size**2 * np.sum(errors**2 / size) / size.sum()
+    return np.copysign(np.sqrt(influence**2 + max(expected / seen - 1, 0) * excess), influence)
