@@ -17,7 +17,7 @@ from gapsmooth.models.piecewise import PiecewiseMatrix
 PenaltyName = tuple[Hashable, str]
 # With fewer rows, dense products are as quick, and need no compiling.
 PIECEWISE_ROWS = 5_000
-SUBGROUPS = "differences between subgroups"
+OTHER_PAIRS = "other pairs"
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Basis:
             label = self.label(block.columns)
             self.components.setdefault(label, []).extend(range(span.start, span.stop))
             for part, diagonal in block.penalties.items():
-                name = (SUBGROUPS if block.shared else label, part)
+                name = (OTHER_PAIRS if block.shared else label, part)
                 if not (block.shared and name in self.penalty_names):
                     self.penalty_names.append(name)
                     self.doubts.append(block.doubt if part == "curve" else 1.0)

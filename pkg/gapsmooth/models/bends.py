@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from gapsmooth.models.caution import upper_variance
+from gapsmooth.models.caution import median_variance
 from gapsmooth.runtime.compiling import compiled
 
 # The standard deviation, in bins, of the narrowest window. Each next one is twice as wide.
@@ -64,7 +64,8 @@ def bend_profile(bins: Bins, n_curves: int) -> Profile:
     size = len(bins.means)
     levels = _EVEN_GRID / bins.precisions.mean()
     criteria = bins.criteria(np.zeros(size), levels)
-    even = upper_variance(levels, criteria)
+    # The smoothest curve is the first mode of a free beam, whose eigenvalue is 4.73⁴.
+    even = median_variance(levels, criteria, 4.73**4 / (size**3 * bins.precisions.sum()))
     profiles, costs = [np.full(size, even)], [criteria.min()]
     for width in NARROWEST * 2.0 ** np.arange(np.log2(size / (10 * NARROWEST))):
         # A peak pays Akaike's 2 for its height, and the logarithm of the number of places it could take.

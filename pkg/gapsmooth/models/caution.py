@@ -8,16 +8,16 @@ import numpy as np
 from gapsmooth.models.penalised import PenalisedFit
 from gapsmooth.models.reml import ROWS_PER_TERM, least_smoothing
 
-# The posterior's upper quartile. Too much smoothing costs coverage, and too little only some width.
-QUANTILE = 0.75
+# Below this ratio of signal to noise, about z = 3, data cannot tell a term from none.
+FAINT = 10.0
 # The variance of this many coefficients is known well enough as it is.
 WELL_DETERMINED = 300
 # Multiples of the larger of REML's variance and the sampling variance of the term's best-known coefficient.
-_GRID = np.geomspace(1e-4, 1e3, 141)
+_GRID = np.geomspace(1e-4, 1e4, 81)
 
 
 def cautious_smoothing(fit: PenalisedFit, doubts: list[float], n_rows: float) -> np.ndarray:
-    """The smoothing at which each prior variance is the QUANTILE of its posterior, given the others.
+    """The smoothing at which each prior variance is the median of its posterior, given the others.
 
     A variance goes only part of the way where there are too few rows to fit every term a little, and by
     its share in `doubts` where its shape has already been averaged over.
@@ -31,14 +31,15 @@ def cautious_smoothing(fit: PenalisedFit, doubts: list[float], n_rows: float) ->
     return np.maximum(smoothing, least_smoothing(fit.equations, penalties))
 
 
-def upper_variance(variances: np.ndarray, criteria: np.ndarray) -> float:
-    """The posterior's QUANTILE, from -2 log likelihood on a geometric grid of variances.
+def median_variance(variances: np.ndarray, criteria: np.ndarray, noise: float) -> float:
+    """The posterior median, from -2 log likelihood on a geometric grid of variances.
 
-    The prior is flat in the standard deviation, as Gelman (2006) advises.
+    `noise` is the sampling variance of the term's best-known coefficient. The prior is flat among faint
+    variances, which leaves room for them, and flat in the logarithm above, which leaves it to the data.
     """
-    density = np.exp((criteria.min() - criteria) / 2) * np.sqrt(variances)
+    density = np.exp((criteria.min() - criteria) / 2) * variances / (variances + FAINT * noise)
     mass = np.cumsum(density)
-    return float(np.exp(np.interp(QUANTILE * mass[-1], mass - density / 2, np.log(variances))))
+    return float(np.exp(np.interp(mass[-1] / 2, mass - density / 2, np.log(variances))))
 
 
 def _growth(fit: PenalisedFit, own: np.ndarray) -> float:
@@ -56,4 +57,5 @@ def _growth(fit: PenalisedFit, own: np.ndarray) -> float:
         return 1.0
     factors = _GRID / min(signal.max(), 1)
     ratios = np.outer(factors, signal)
-    return max(upper_variance(factors, (np.log1p(ratios) + squares / (1 + ratios)).sum(axis=1)), 1.0)
+    criteria = (np.log1p(ratios) + squares / (1 + ratios)).sum(axis=1)
+    return max(median_variance(factors, criteria, 1 / signal.max()), 1.0)

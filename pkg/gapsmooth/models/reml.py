@@ -15,7 +15,6 @@ REACH = 1e8
 LONGEST_STEP = 6.0
 DAMPING = 0.01
 MOST_UPDATES = 100
-MAIN_FLOOR, JOINT_FLOOR = 10.0, 1.0
 ROWS_PER_TERM = 20
 
 
@@ -76,16 +75,6 @@ def least_smoothing(equations: NormalEquations, penalties: np.ndarray) -> np.nda
     used = penalties > 0
     typical = np.exp(np.log(np.where(used, penalties, 1)).sum(axis=1) / np.maximum(used.sum(axis=1), 1))
     return equations.least_precision / typical
-
-
-def variance_floors(joint: np.ndarray, n_rows: int) -> np.ndarray:
-    """For intervals, each term's least prior variance, in sampling variances of its first coefficient.
-
-    REML often takes a weak effect for none, and intervals then leave no room for it. `joint` marks the
-    interactions. The floors sink where there are too few rows to fit every term a little.
-    """
-    room = min(n_rows / (ROWS_PER_TERM * max(len(joint), 1)), 1)
-    return np.where(joint, JOINT_FLOOR, MAIN_FLOOR) * room**2
 
 
 class _Search:

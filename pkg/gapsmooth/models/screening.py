@@ -19,6 +19,8 @@ from gapsmooth.runtime.threads import spans
 FALSE_ENTRIES = 0.2
 SCREENED_FUNCTIONS = 3
 SHORTLIST = 8
+# It passes over directions with next to no data, such as the one that centred levels lack.
+RIDGE = 1e-3
 # These rows are enough to estimate the variance of a score, which is itself summed over all.
 SPREAD_ROWS = 10_000
 
@@ -46,10 +48,10 @@ def called_for(
     if not pairs + triples:
         return []
     blocks = [shapes.interaction(*joint, size=SCREENED_FUNCTIONS) for joint in pairs + triples]
-    chances = _chances(Basis(model.basis.columns, blocks), values, model, matrix, slopes, variances)
+    added = Basis(model.basis.columns, blocks)
+    sums, spread = _scores(added, values, model, matrix, slopes, variances)
     n_columns = len(shapes.shapes)
-    level = FALSE_ENTRIES / max(n_columns * (n_columns - 1), 4)
-    return [blocks[index].columns for index in np.argsort(chances, kind="stable") if chances[index] < level]
+    return _forward(added, sums, spread, FALSE_ENTRIES / max(n_columns * (n_columns - 1), 4))
 
 
 def linked_triples(pairs: list[Joint]) -> list[Joint]:
@@ -89,15 +91,15 @@ def _promising_pairs(
     return [(positions[first], positions[second]) for first, second in zip(firsts, seconds, strict=True)]
 
 
-def _chances(
+def _scores(
     added: Basis,
     values: np.ndarray,
     model: Posterior,
     matrix: BasisMatrix,
     slopes: Slopes,
     variances: np.ndarray,
-) -> np.ndarray:
-    """Each added block's p-value, for the part of its products that the model does not already hold."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The scores of the added functions and their covariance, net of what the model already holds."""
     sums = added.matrix(values).transposed_times(slopes.score)
     rows = scattered_rows(len(values), max(SPREAD_ROWS, 20 * model.basis.size))
     if len(rows) < len(values):
@@ -105,24 +107,39 @@ def _chances(
     products, share = added.rows(values[rows]), len(rows) / len(values)
     explained = model.fit.inverse @ matrix.transposed_times(products * slopes.curvature[rows, None]) / share
     left = (products - matrix.times(explained)) * np.sqrt(variances[rows, None])
-    spread = left.T @ left / share
-    pieces = zip(added.blocks, added.spans, strict=True)
-    return np.array([_chance(block, sums[span], spread[span, span]) for block, span in pieces])
+    return sums, left.T @ left / share
 
 
-def _chance(block: Block, sums: np.ndarray, spread: np.ndarray) -> float:
-    """The smaller p-value of the product of the lines and of the whole surface."""
-    if not spread.trace() > 0:
-        return 1.0
+def _forward(added: Basis, sums: np.ndarray, spread: np.ndarray, level: float) -> list[Joint]:
+    """Take the strongest block, and test the others given it, since correlated columns stand in for it."""
+    waiting, taken = dict(enumerate(added.spans)), []
+    ridge = np.concatenate(
+        [[0], *(np.full(s.stop - s.start, RIDGE * spread.diagonal()[s].mean()) for s in added.spans)]
+    )
+    while waiting:
+        chances = {k: _chance(added.blocks[k], sums[s], spread[s, s], ridge[s]) for k, s in waiting.items()}
+        best = min(chances, key=chances.__getitem__)
+        if chances[best][0] >= level:
+            break
+        span = waiting.pop(best)
+        taken.append(added.blocks[best].columns)
+        slopes = np.linalg.solve(spread[span, span] + np.diag(ridge[span]), spread[span])
+        sums, spread = sums - slopes.T @ sums[span], spread - slopes.T @ spread[span]
+    return taken
+
+
+def _chance(block: Block, sums: np.ndarray, spread: np.ndarray, ridge: np.ndarray) -> tuple[float, float]:
+    """The smaller p-value of the product of the lines and of the whole surface; and -χ², for ties."""
+    if not ridge[0] > 0:
+        return 1.0, 0.0
     is_line = block.penalties["product"] > 0
     order = np.argsort(~is_line, kind="stable")
-    # The ridge passes over directions with next to no data, such as the one that centred levels lack.
-    ridged = spread[np.ix_(order, order)] + 1e-3 * spread.diagonal().mean() * np.eye(len(sums))
+    ridged = spread[np.ix_(order, order)] + np.diag(ridge)
     whitening = solve_triangular(np.linalg.cholesky(ridged), np.eye(len(sums)), lower=True)
     squares = np.cumsum((whitening @ sums[order]) ** 2)
     degrees = np.cumsum(np.einsum("ij,ij->i", whitening @ spread[np.ix_(order, order)], whitening))
     tested = [is_line.sum() - 1, -1]
-    return float(chdtrc(np.maximum(degrees[tested], 1), squares[tested]).min())
+    return float(chdtrc(np.maximum(degrees[tested], 1), squares[tested]).min()), -squares[-1]
 
 
 def _freedom(shape: Shape) -> np.ndarray:

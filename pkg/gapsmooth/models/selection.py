@@ -22,7 +22,7 @@ __all__ = ["Plan", "select_model", "tuned_model"]
 ROUNDS = 4
 # A change of fit, as a share of the noise variance, after which curves are adapted again.
 MOVED = 0.02
-MOST_SUBGROUP_PRODUCTS = 100
+MOST_FAINT_PRODUCTS = 100
 
 
 def select_model(
@@ -62,7 +62,7 @@ def tuned_model(
                 if not ((plan.search and search.add_interactions(shapes)) or changed):
                     break
             if plan.cautious and plan.search:
-                search.add_subgroups(shapes)
+                search.add_faint_pairs(shapes)
         model, matrix = search.model, search.matrix
         if plan.cautious:
             model = model.cautious(matrix, outcome)
@@ -137,10 +137,10 @@ class _Search:
         wanted = dict.fromkeys(part for joint in found for part in (*combinations(joint, 2), joint))
         return self._add([shapes.interaction(*joint) for joint in wanted if joint not in known])
 
-    def add_subgroups(self, shapes: Shapes) -> bool:
-        """Let each line differ a little between subgroups, so that no such difference is taken as known.
+    def add_faint_pairs(self, shapes: Shapes) -> bool:
+        """Let each line change a little with every other column, so that no such change is taken as known.
 
-        The products share one variance. Where they cannot all fit, the columns that matter most come first.
+        The products share one variance. Where they cannot all fit, subgroups and strong columns come first.
         """
         basis, fit = self.model.basis, self.model.fit
         strength = dict.fromkeys(shapes.shapes, 1e-12)
@@ -148,15 +148,13 @@ class _Search:
             if len(block.columns) == 1 and block.columns[0] in strength:
                 own = self.model.coefficients[span]
                 strength[block.columns[0]] += own @ fit.equations.gram[span, span] @ own / fit.scale
-        pairs = [
-            pair
-            for pair in combinations(shapes.shapes, 2)
-            if pair not in basis.interactions and any(map(shapes.marks_subgroups, pair))
-        ]
-        pairs.sort(key=lambda pair: -strength[pair[0]] * strength[pair[1]])
-        blocks = [shapes.subgroup_product(*pair) for pair in pairs[:MOST_SUBGROUP_PRODUCTS]]
+        known = basis.interactions
+        pairs = [pair for pair in combinations(shapes.shapes, 2) if pair not in known]
+        marks = {position: shapes.marks_subgroups(position) for position in shapes.shapes}
+        pairs.sort(key=lambda p: (not (marks[p[0]] or marks[p[1]]), -strength[p[0]] * strength[p[1]]))
+        blocks = [shapes.subgroup_product(*pair) for pair in pairs[:MOST_FAINT_PRODUCTS]]
         sizes = np.cumsum([block.size for block in blocks])
-        return self._add(blocks[: np.count_nonzero(sizes <= min(MOST_SUBGROUP_PRODUCTS, self.n_rows / 2))])
+        return self._add(blocks[: np.count_nonzero(sizes <= min(MOST_FAINT_PRODUCTS, self.n_rows / 2))])
 
     def _add(self, blocks: list[Block]) -> bool:
         if blocks:
