@@ -13,6 +13,7 @@ nav:
   - Overview: index.md
   - Tutorials:
       - tutorials/survey.md
+      - tutorials/release.md
       - tutorials/curves.md
       - tutorials/ocean-pigments.md
       - tutorials/air-quality.md
@@ -23,6 +24,7 @@ nav:
       - designs.md
       - estimands.md
       - imputation.md
+      - releases.md
   - Curves:
       - curves.md
       - multiple-imputation.md

@@ -5,6 +5,7 @@ A page's blocks run in order, in a folder that holds the FILES.
     python      is executed.
     sh          `gapsmooth` is executed, a long study with 2 replicates; r_compat/live runs `r-check`. Of
                 commands that install, test or benchmark, we check only that what they name exists.
+    toml        with title="NAME" is saved under that name; without, it is part of a plan and is only parsed.
     r, py       is executed by r_compat/live, and is allowed only on the pages in NEEDS_R.
     text, json  is output or a formula, as is a block with no label, unless it starts with `gapsmooth`.
 """
@@ -34,7 +35,7 @@ ROOT = Path(__file__).parents[1]
 MANUAL = ROOT / "vignettes"
 PAGES = [ROOT / "README.md", *sorted(MANUAL.rglob("*.md"))]
 FILES = {f"{name}.csv": name for name in gs.datasets.catalogue().index} | {"air.csv": "airquality"}
-NEEDS_R = {"coming-from-r.md": {"r", "py"}, "comparing-methods.md": {"r"}}
+NEEDS_R = {"coming-from-r.md": {"r", "py"}, "comparing-methods.md": {"r"}, "release.md": {"r"}}
 SHELLS = {"sh", "bash"}
 OUTSIDE_PROGRAMS = {"apt-get", "cd", "conda", "export", "git", "micromamba", "source"}
 QUICK_REPLICATES = 10
@@ -54,6 +55,8 @@ def tokens(page):
 def blocks(page):
     found = [token for token in tokens(page) if token.type in ("fence", "code_block")]
     for block in found:
+        block.info, _, title = block.info.partition(" title=")
+        block.meta["title"] = title.strip('"')
         block.info = block.info or ("sh" if block.content.startswith("gapsmooth ") else "text")
     return found
 
@@ -156,6 +159,8 @@ def test_every_block_runs(page, tmp_path, monkeypatch, request):
         if block.info == "python":
             # Padded, so that a traceback gives the page's own line numbers.
             exec(compile("\n" * (block.map[0] + 1) + block.content, page, "exec"), namespace)
+        elif block.info == "toml" and tomllib.loads(block.content) and block.meta["title"]:
+            Path(block.meta["title"]).write_text(block.content, encoding="utf-8")
         elif block.info in SHELLS:
             for words, output in commands(block.content):
                 if words[0] == "gapsmooth" and words[1] != "r-check":
@@ -166,7 +171,7 @@ def test_every_block_runs(page, tmp_path, monkeypatch, request):
 def test_no_code_escapes_by_its_label(page):
     for block in blocks(page):
         where = f"the block on line {block.map[0] + 1}"
-        known = {"python", "text", "json", *SHELLS, *NEEDS_R.get(page.name, ())}
+        known = {"python", "text", "json", "toml", *SHELLS, *NEEDS_R.get(page.name, ())}
         assert block.info in known, f"nothing runs {where}"
         if block.info == "text":
             assert not re.search(r"^(gapsmooth|python|pip|import) |\bgs\.\w+\(", block.content, re.M), where

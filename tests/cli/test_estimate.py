@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gapsmooth as gs
+from tests.cli.releases import households
 from tests.cli.running import run
 from tests.survey.samples import survey
 
@@ -170,3 +171,18 @@ def test_a_report_names_files_without_their_folders(capsys, file, tmp_path):
     run(capsys, "estimate", file, *QUICK, "--calibrate", totals, "--report", page := tmp_path / "page.html")
     text = page.read_text(encoding="utf-8")
     assert "totals.csv" in text and str(tmp_path) not in text
+
+
+def test_domains_and_conditions_may_be_imputed_too(capsys, tmp_path):
+    (frame := households()).to_csv(file := tmp_path / "people.csv", index=False)
+    options = ["--x", "age", "register", "--by", "smoker", "--where", "rent>400", "--json"]
+    printed = run(capsys, "estimate", file, "--y", "income", "smoker", "rent", *options).json()
+    fits = gs.impute(frame, ["income", "smoker", "rent"], ["age", "register"])
+    expected = fits.mean("income", by="smoker", where=lambda table: table.rent > 400)
+    assert [row["se"] for row in printed["income"]["estimates"]["mean"]["rows"]] == pytest.approx(expected.se)
+
+
+def test_no_input_is_overwritten(capsys, tmp_path):
+    (totals := tmp_path / "totals.csv").write_text("variable,level,total\n,,9\n")
+    options = ["--y", "y", "--calibrate", totals, "--completed", totals]
+    assert "input file" in run(capsys, "estimate", tmp_path / "people.csv", *options).err

@@ -14,6 +14,7 @@ from gapsmooth.cli.curve import curve
 from gapsmooth.cli.demo import demo
 from gapsmooth.cli.estimate import estimate
 from gapsmooth.cli.r_check import r_check
+from gapsmooth.cli.release import release
 from gapsmooth.cli.study import study
 from gapsmooth.errors import DataError, collect_cautions
 
@@ -26,6 +27,7 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(estimate)
+app.command()(release)
 app.command()(r_check)
 app.command()(curve)
 app.command()(study)

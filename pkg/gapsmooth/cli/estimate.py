@@ -9,7 +9,7 @@ from typer import Context, Option
 
 import gapsmooth as gs
 from gapsmooth.cli import options
-from gapsmooth.cli.conditions import CONDITION, by_question, rows_meeting
+from gapsmooth.cli.conditions import CONDITION, all_of, by_question
 from gapsmooth.cli.options import Reading, Sampling, column, columns, typed_value, with_option_groups
 from gapsmooth.cli.outputs import check_outputs, print_json, records, save_plot, save_report
 from gapsmooth.errors import DataError, cautions_so_far
@@ -50,20 +50,22 @@ class Wanted:
     shift: Annotated[list[float] | None, Option(help="The differences that --sensitivity tries.")] = None
     level: options.Level = 0.95
 
-    def tables(self, fit: Any) -> dict[str, Any]:
-        frame, label = fit.design.frame, fit.item.label
-        scope = {"by": self.by or None, "where": rows_meeting(frame, self.where), "level": self.level}
+    def tables(self, label: str, fit: Any) -> dict[str, Any]:
+        from gapsmooth.data.columns import read_column
+
+        frame = fit.design.frame
+        is_categorical = read_column(frame[label])[0].is_categorical
+        scope = {"by": self.by or None, "where": all_of(frame, self.where), "level": self.level}
         tables = {"mean": fit.mean(**scope), "total": fit.total(**scope)}
         if self.ratio is not None and self.ratio != label:
             tables["ratio"] = fit.ratio(self.ratio, **scope)
-        if self.proportion and not fit.item.column.is_categorical:
+        if self.proportion and not is_categorical:
             tables["proportion"] = fit.proportion(**scope)
         if self.quantile:
             tables["quantile"] = fit.quantile(self.quantile, **scope)
         if self.cdf:
-            levels = fit.item.column.is_categorical
             tables["cdf"] = fit.cdf(
-                [typed_value(frame[label], t) for t in self.cdf] if levels else self.cdf, **scope
+                [typed_value(frame[label], t) for t in self.cdf] if is_categorical else self.cdf, **scope
             )
         if self.contrast is not None:
             if not self.by:
@@ -72,6 +74,10 @@ class Wanted:
                 reference=typed_value(frame[self.by[0]], self.contrast)
             )
         if self.sensitivity or self.shift:
+            if not hasattr(fit, "sensitivity"):
+                raise DataError(
+                    f"--sensitivity needs {label!r} to have no limits, and a filter without gaps."
+                )
             tables["sensitivity"] = fit.sensitivity(self.shift or None, **scope)
         return tables
 
@@ -105,7 +111,7 @@ def estimate(
         Option(help="Save the completed file, as CSV, TSV, parquet, xlsx, dta or sav.", metavar="OUT"),
     ] = None,
     draws: Annotated[
-        bool, Option("--draws", help="Complete it with donors' values instead of means.")
+        bool, Option("--draws", help="Complete one item with donors' values instead of means.")
     ] = False,
     plot: options.Plot = None,
     report: options.Report = None,
@@ -133,9 +139,7 @@ def estimate(
         items.append(wanted.ratio)
     conditions = by_question(frame, eligible)
     shared = conditions.pop(None, [])
-    asked = {
-        label: rows_meeting(frame, shared + conditions.get(label, [])) for label in [*items, *conditions]
-    }
+    asked = {label: all_of(frame, shared + conditions.get(label, [])) for label in [*items, *conditions]}
     fits = gs.impute(
         design,
         items,
@@ -148,9 +152,11 @@ def estimate(
         random_state=seed,
         n_jobs=jobs,
     )
-    # An imputed denominator gets a summary too, since the ratio rests on it.
+    # An imputed denominator or domain gets a summary too, since the tables rest on it.
+    tabulated = set(y) - set(wanted.by or ()) or y
     tables = {
-        label: wanted.tables(fit) if label in y else {"mean": fit.mean()} for label, fit in fits.items()
+        label: wanted.tables(label, fit) if label in tabulated else {"mean": fit.mean()}
+        for label, fit in fits.items()
     }
     summaries = [
         dataclasses.replace(fits[label].summary(), tables=[_shown(table) for table in tables[label].values()])
@@ -158,8 +164,7 @@ def estimate(
     ]
 
     if completed is not None:
-        imputed = {label: fit.item.imputed for label, fit in fits.items()}
-        write_completed(file, completed, fits.completed(draws), imputed, **reading.keywords())
+        write_completed(file, completed, fits.completed(draws or None), fits.imputed, **reading.keywords())
     if plot is not None:
         save_plot(fits[y[0]].plot(), plot)
     if report is not None:
@@ -186,13 +191,12 @@ def _described(fit: Any, tables: dict[str, Any]) -> dict[str, Any]:
         if isinstance(table, gs.Estimate):
             table = table.to_frame().assign(note=table.notes)
         estimates[name] = records(table)
-    diagnostics = dataclasses.asdict(fit.diagnostics) | {
-        "unsupported": int(fit.diagnostics.unsupported.sum())
-    }
-    return {
-        "estimates": estimates,
-        "predictors": fit.predictors,
-        "left_out": fit.left_out,
-        "diagnostics": diagnostics,
-        "cautions": list(dict.fromkeys([*cautions_so_far(), *fit.summary().cautions])),
-    }
+    described: dict[str, Any] = {"estimates": estimates}
+    if hasattr(fit, "diagnostics"):  # An item that only the joint imputations serve has none.
+        unsupported = {"unsupported": int(fit.diagnostics.unsupported.sum())}
+        described |= {
+            "predictors": fit.predictors,
+            "left_out": fit.left_out,
+            "diagnostics": dataclasses.asdict(fit.diagnostics) | unsupported,
+        }
+    return described | {"cautions": list(dict.fromkeys([*cautions_so_far(), *fit.summary().cautions]))}

@@ -3,7 +3,7 @@
 import base64
 import io
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from importlib import metadata
 
 import jinja2
@@ -16,21 +16,25 @@ LIBRARIES = ("gapsmooth", "numpy", "scipy", "pandas", "numba", "scikit-learn", "
 
 
 def render_page(
-    title: str, results: Sequence[tuple[Summary, Figure]], method: str, settings: Mapping[str, object]
+    title: str, results: Iterable[tuple[Summary, Figure | None]], method: str, settings: Mapping[str, object]
 ) -> str:
     """Each result's tables and plots, then the method, the settings and the versions. It loads nothing."""
     loader = jinja2.PackageLoader("gapsmooth.report", "")
     template = jinja2.Environment(loader=loader, autoescape=True).get_template("page.html")
-    versions = {"Python": platform.python_version()} | {name: metadata.version(name) for name in LIBRARIES}
-    shown = {message for summary, _ in results for message in summary.cautions}
+    drawn = [(summary, figure and _png(figure)) for summary, figure in results]
+    shown = {message for summary, _ in drawn for message in summary.cautions}
     return template.render(
         title=title,
         cautions=[message for message in cautions_so_far() if message not in shown],
-        results=[(summary, _png(figure)) for summary, figure in results],
+        results=drawn,
         method=method,
         settings=settings,
-        versions=versions,
+        versions=versions(),
     )
+
+
+def versions() -> dict[str, str]:
+    return {"Python": platform.python_version()} | {name: metadata.version(name) for name in LIBRARIES}
 
 
 def _png(figure: Figure) -> str:

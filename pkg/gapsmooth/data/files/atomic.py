@@ -2,10 +2,10 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from gapsmooth.errors import DataError
 
@@ -14,33 +14,33 @@ FilePath = str | os.PathLike[str]
 
 def check_destination(path: FilePath, *inputs: FilePath | None) -> None:
     """Refuse a path that cannot be written, or that is an input file under any name."""
-    try:
-        target = Path(os.path.realpath(Path(path).expanduser()))
+    with writing_to(path) as target:
         if target.exists() and not target.is_file():
-            raise DataError(f"Cannot write {path}: it is not an ordinary file. Give the name of a file.")
+            raise OSError("it is not an ordinary file. Give the name of a file")
         if not target.parent.is_dir():
-            raise DataError(
-                f"Cannot write {path}: the folder {target.parent} does not exist. Create it first."
-            )
+            raise OSError(f"the folder {target.parent} does not exist. Create it first")
         for original in (Path(each).expanduser() for each in inputs if each):
             if target.exists() and original.exists() and target.samefile(original):
-                raise DataError(f"Cannot write {path}: it is an input file. Choose another name.")
+                raise OSError("it is an input file. Choose another name")
         if not all(os.access(each, os.W_OK) for each in (target, target.parent) if each.exists()):
-            raise DataError(f"Cannot write {path}: it or its folder is read-only. Choose another place.")
-    except OSError as error:
-        raise DataError(f"Cannot write {path}: {error.strerror}.") from error
+            raise OSError("it or its folder is read-only. Choose another place")
 
 
 @contextmanager
 def atomic_path(path: FilePath) -> Iterator[Path]:
     """A scratch path of the same name, which replaces `path` if the block ends without an exception."""
-    target = Path(os.path.realpath(Path(path).expanduser()))
+    with writing_to(path) as target, TemporaryDirectory(prefix=".gapsmooth-", dir=target.parent) as folder:
+        scratch = Path(folder) / Path(path).name
+        yield scratch
+        if target.exists():
+            shutil.copymode(target, scratch)
+        scratch.replace(target)
+
+
+@contextmanager
+def writing_to(path: FilePath) -> Iterator[Path]:
+    """Where `path` leads. An OSError in the block is reported as a failure to write it."""
     try:
-        with tempfile.TemporaryDirectory(prefix=".gapsmooth-", dir=target.parent) as folder:
-            scratch = Path(folder) / Path(path).name
-            yield scratch
-            if target.exists():
-                shutil.copymode(target, scratch)
-            scratch.replace(target)
+        yield Path(os.path.realpath(Path(path).expanduser()))
     except OSError as error:
         raise DataError(f"Cannot write {path}: {error.strerror or error}.") from error

@@ -62,17 +62,20 @@ def patch_text(
 
 
 def write_text(frame: pd.DataFrame, path: Path, separator: str) -> None:
+    as_cells(frame).to_csv(path, sep=separator, index=False)
+
+
+def as_cells(frame: pd.DataFrame) -> pd.DataFrame:
     columns = {}
     for label, series in frame.items():
         if series.dtype.kind == "b":
             series = series.map({True: "TRUE", False: "FALSE"})
         elif is_whole(series):
             series = series.astype("Int64")
-        elif series.dtype.kind not in "iufmM":
+        elif series.dtype.kind not in "iufM":
             series = _inert(series.astype("string"), f"Column {label!r}")
         columns[label] = series
-    header = _inert(pd.Series(list(map(str, columns))), "The header").tolist()
-    pd.DataFrame(columns).to_csv(path, sep=separator, index=False, header=header)
+    return pd.DataFrame(columns).set_axis(_inert(pd.Series(list(map(str, columns))), "The header"), axis=1)
 
 
 def _inert(text: pd.Series, subject: str) -> pd.Series:

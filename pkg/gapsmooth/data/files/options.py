@@ -32,6 +32,7 @@ class Options:
     """See `read`."""
 
     missing_codes: Any = None
+    real_codes: Any = None
     separator: str | None = None
     decimal: str | None = None
     encoding: str | None = None
@@ -61,9 +62,7 @@ class Options:
                 raise DataError(f"{option(name)} takes line numbers, counted from 1.")
 
     def wants(self, lines: int | np.ndarray) -> np.ndarray:
-        return (lines <= (np.inf if self.last_row is None else self.last_row)) & ~np.isin(
-            lines, self.skip_rows
-        )
+        return ~np.isin(lines, self.skip_rows) & (lines <= (self.last_row or np.inf))
 
     def codes_of(self, label: Hashable) -> list[Any]:
         return self.missing_codes.get(None, []) + self.missing_codes.get(label, [])

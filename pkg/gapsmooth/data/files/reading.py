@@ -85,9 +85,7 @@ def read(
     keep_totals
         True takes rows that look like totals or notes for data.
     """
-    options = Options(
-        **{name: value for name, value in locals().items() if name not in ("path", "real_codes")}
-    )
+    options = Options(**{name: value for name, value in locals().items() if name != "path"})
     with collect_cautions() as cautions:
         frame = read_source(path, options).frame
         if reasons := {label: reason for label, series in frame.items() if (reason := unread_reason(series))}:

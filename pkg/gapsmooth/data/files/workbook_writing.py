@@ -16,7 +16,7 @@ from gapsmooth.errors import DataError
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
 
 
-def _put(cell: Any, value: Any) -> Any:
+def put(cell: Any, value: Any) -> Any:
     """Store a value so that it reads back the same, and text is never taken for a formula."""
     if pd.isna(value):
         value = None
@@ -55,12 +55,12 @@ def patch_workbook(
     for label, values in changes.filled.items():
         for row, value in zip(grid.lines[values.index].tolist(), values, strict=True):
             cell = sheet.cell(row, grid.positions[str(label)] + 1)
-            _put(cell, spelling.spell(label, value) if label in spelling.percents else value)
+            put(cell, spelling.spell(label, value) if label in spelling.percents else value)
     for column, (label, values) in enumerate(changes.added.items(), max(grid.positions.values()) + 2):
         if grid.header_line:
-            _put(sheet.cell(grid.header_line, column), str(label))
+            put(sheet.cell(grid.header_line, column), str(label))
         for row, value in zip(grid.lines.tolist(), values, strict=True):
-            _put(sheet.cell(row, column), value)
+            put(sheet.cell(row, column), value)
     book.save(path)
 
 
@@ -73,5 +73,5 @@ def write_workbook(frame: pd.DataFrame, path: Path) -> None:
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("Completed")
     for row in chain([map(str, frame.columns)], frame.itertuples(index=False, name=None)):
-        sheet.append([_put(openpyxl.cell.WriteOnlyCell(sheet), value) for value in row])
+        sheet.append([put(openpyxl.cell.WriteOnlyCell(sheet), value) for value in row])
     book.save(path)

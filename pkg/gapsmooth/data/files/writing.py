@@ -21,8 +21,8 @@ from gapsmooth.data.files.workbook_writing import write_workbook
 from gapsmooth.data.frames import get_column, refuse_rows
 from gapsmooth.errors import DataError, GapsmoothWarning
 
-FORMATS = (".csv", ".tsv", ".parquet", ".xlsx", ".dta", ".sav")
-LIBRARIES = {".xlsx": "openpyxl", ".dta": "pyreadstat", ".sav": "pyreadstat"}
+LIBRARIES = {".parquet": "pyarrow", ".xlsx": "openpyxl", ".dta": "pyreadstat", ".sav": "pyreadstat"}
+FORMATS = (".csv", ".tsv", *LIBRARIES)
 
 
 def check_output(path: FilePath, *inputs: FilePath | None) -> None:
@@ -40,17 +40,21 @@ def write_completed(
     path: FilePath,
     completed: pd.DataFrame,
     imputed: Mapping[Hashable, Any],
+    as_given: bool = False,
     **read_options: Any,
 ) -> None:
     """Write `source` again, with the cells that `imputed` marks and the new columns taken from `completed`.
 
     `completed` has the rows of `read(source, **read_options)`, in order. Every other cell comes from the
-    source. The file appears whole or not at all.
+    source, unless `as_given` asks for only its labels. The file appears whole or not at all.
     """
     check_output(path, source)
     with warnings.catch_warnings(action="ignore", category=GapsmoothWarning):  # The first reading gave them.
         original = read_source(source, Options(**read_options))
-    changes = _changes(original.frame, completed.reset_index(drop=True), imputed)
+    completed = completed.reset_index(drop=True)
+    changes = _changes(original.frame, completed, imputed)
+    if as_given:
+        original.frame, original.patch = completed.drop(columns=changes.added.columns), None
     suffix = Path(path).suffix.lower()
     same_format = suffix == Path(source).suffix.lower()
     with atomic_path(path) as scratch:
