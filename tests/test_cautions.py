@@ -33,7 +33,13 @@ def test_warnings_from_reading_designing_and_imputing_are_in_the_summary(file):
 
 @pytest.mark.filterwarnings("default")
 @pytest.mark.parametrize(
-    "command", [["estimate", "--y", "y", "--learner", "linear"]], ids=lambda words: words[0]
+    "command",
+    [
+        ["estimate", "--y", "y", "--learner", "linear"],
+        ["curve", "--y", "y", "--learner", "linear", "--m", "2"],
+        ["impute", "--out", "long.csv", "--m", "2"],
+    ],
+    ids=lambda words: words[0],
 )
 def test_a_command_repeats_its_warnings_in_every_output(capsys, file, command, monkeypatch):
     monkeypatch.chdir(file.parent)

@@ -13,6 +13,7 @@ import typer
 from gapsmooth.cli.curve import curve
 from gapsmooth.cli.demo import demo
 from gapsmooth.cli.estimate import estimate
+from gapsmooth.cli.impute import impute
 from gapsmooth.cli.r_check import r_check
 from gapsmooth.cli.release import release
 from gapsmooth.cli.study import study
@@ -30,6 +31,7 @@ app.command()(estimate)
 app.command()(release)
 app.command()(r_check)
 app.command()(curve)
+app.command()(impute)
 app.command()(study)
 
 

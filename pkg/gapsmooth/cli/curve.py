@@ -1,6 +1,5 @@
 """`gapsmooth curve`."""
 
-from collections.abc import Hashable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,16 +8,14 @@ from typer import Context, Option
 
 import gapsmooth as gs
 from gapsmooth.cli import options
-from gapsmooth.cli.conditions import CONDITION, by_question, rows_meeting
+from gapsmooth.cli.declarations import Declarations, EventValue, named_outcome
+from gapsmooth.cli.imputed import imputation_checks
 from gapsmooth.cli.options import Reading, Sampling, column, columns, with_option_groups
 from gapsmooth.cli.outputs import check_outputs, print_json, records, save_plot, save_report
-from gapsmooth.errors import DataError
+from gapsmooth.errors import DataError, cautions_so_far
 
 if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
-
-    from gapsmooth.report.summary import Summary
+    pass
 
 METHODS = {
     "multiple": (
@@ -59,9 +56,7 @@ def curve(
     event: Annotated[
         str | None, column("1 where the time --y ends in an event, 0 where it is censored. Fits hazards.")
     ] = None,
-    event_value: Annotated[
-        str | None, Option(help="The value of --event that marks an event, if it is not 1.", metavar="VALUE")
-    ] = None,
+    event_value: EventValue = None,
     by: Annotated[str | None, column("A covariate whose subgroups each get their own effects.")] = None,
     average: Annotated[
         bool, Option("--average", help="Average effects over the sample, instead of taking a typical row.")
@@ -70,10 +65,7 @@ def curve(
         list[str] | None, Option(help="Also plot these pairs of covariates together.", metavar="COL:COL...")
     ] = None,
     auxiliary: Annotated[list[str] | None, columns("Columns that only help to impute.")] = None,
-    eligible: Annotated[
-        list[str] | None,
-        Option(help=f"Who was asked the question in COL. {CONDITION}", metavar="COL:CONDITION..."),
-    ] = None,
+    declarations: Declarations,
     learner: options.Learner = None,
     missing: Annotated[str, Option(help="multiple, em, conditional_mean or complete_case.")] = "multiple",
     m: Annotated[int, Option("--imputations", "--m", help="The number of imputations.")] = 20,
@@ -102,10 +94,9 @@ def curve(
     check_outputs(file, plot, report)
     check_level(level)
     frame, new = reading.read(file), None if at is None else gs.read(at)
-    filters = _add_filters(frame, eligible)
     fitted = gs.regress(
         sampling.design(frame, seed) if sampling.is_declared else frame,
-        _outcome(frame, y, event, event_value),
+        named_outcome(frame, y, event, event_value),
         [*x, by] if x and by else x or None,
         options.learner_named(learner),
         missing,
@@ -113,10 +104,10 @@ def curve(
         auxiliary,
         family=family,
         exposure=exposure,
-        eligible=filters,
         n_iter=sweeps,
         random_state=seed,
         n_jobs=jobs,
+        **declarations.keywords(frame),
     )
     summary, predictions = fitted.summary(level, average=average, by=by), None
     if new is not None:
@@ -130,28 +121,12 @@ def curve(
         if plot is not None:
             save_plot(figure, plot)
         if report is not None:
-            results = [(summary, figure), *_imputation_checks(fitted)]
+            results = [(summary, figure), *imputation_checks(fitted.imputations)]
             save_report(report, file, results, METHODS[missing] + READING[average], seed, context)
     if json:
         print_json(_described(fitted, level, not pointwise, average, by, predictions))
     else:
         print(summary)
-
-
-def _outcome(frame: "pd.DataFrame", y: str, event: str | None, value: str | None) -> "str | gs.Survival":
-    from gapsmooth.data.frames import get_column, listing
-
-    if event is None:
-        if value is not None:
-            raise DataError("--event-value needs --event, the column that holds it.")
-        return y
-    seen = get_column(frame, event).dropna().unique()
-    if value is None and set(seen) <= {0, 1}:
-        return gs.Survival(y, event)
-    for own in seen:
-        if value == (f"{own:g}" if isinstance(own, float) else str(own)):
-            return gs.Survival(y, event, own)
-    raise DataError(f"Column {event!r} holds {listing(seen)}. Say which is the event with --event-value.")
 
 
 def _pairs(surfaces: list[str], covariates: list[Any]) -> list[tuple[str, str]]:
@@ -161,42 +136,10 @@ def _pairs(surfaces: list[str], covariates: list[Any]) -> list[tuple[str, str]]:
     return [known[text] for text in surfaces]
 
 
-def _imputation_checks(fitted: "gs.Curve") -> "list[tuple[Summary, Figure]]":
-    """The imputed values beside the observed ones, and the chains that drew them."""
-    from gapsmooth.report.summary import Summary, Table
-
-    imputations = fitted.imputations
-    if imputations is None or not imputations.cells:
-        return []
-    values = {
-        "Look for": "Imputed values that are implausible. They may rightly differ from the observed ones."
-    }
-    table = Table("Imputed columns", imputations.summary())
-    chains = {"Look for": "A common trend, or chains that stay apart. If you see either, raise --sweeps."}
-    return [
-        (Summary("Imputed values", values, [table]), imputations.plot()),
-        (Summary("Chains of the imputer", chains), imputations.plot_convergence()),
-    ]
-
-
-def _add_filters(frame: Any, eligible: list[str] | None) -> dict[Hashable, Hashable]:
-    """Each question's filter. Conditions that are not yet a column become one, named after them."""
-    filters: dict[Hashable, Hashable] = {}
-    for question, conditions in by_question(frame, eligible).items():
-        if question is None:
-            raise DataError(
-                f"--eligible {conditions[0]!r} names no column before a colon. Give the question and its "
-                "filter, as in cigarettes:smokes or 'income:age>=18'."
-            )
-        filters[question] = label = " and ".join(conditions)
-        if label not in frame.columns:
-            frame[label] = rows_meeting(frame, conditions)
-    return filters
-
-
 def _described(
     fitted: "gs.Curve", level: float, simultaneous: bool, average: bool, by: str | None, predictions: Any
 ) -> dict[str, Any]:
+    cautions = list(dict.fromkeys([*cautions_so_far(), *fitted.cautions]))
     labels = [label for label in fitted.x if label != by]
     effects = {label: fitted.effect(label, level, simultaneous, average=average, by=by) for label in labels}
     return {
@@ -214,5 +157,6 @@ def _described(
         "comparisons": records(fitted.effects(level, average=average, by=by)),
         "effects": {label: records(table) for label, table in effects.items()},
         "predictions": None if predictions is None else records(predictions),
-        "cautions": fitted.notes,
+        "notes": [note for note in fitted.notes if note not in cautions],
+        "cautions": cautions,
     }

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 # These change no number. Other files are recorded without their folders, since the page gets shared.
-UNRECORDED = ("file", "plot", "report", "completed", "jobs", "json")
+UNRECORDED = ("file", "plot", "report", "completed", "out", "jobs", "json")
 
 
 def check_outputs(source: Path | None, plot: Path | None = None, report: Path | None = None) -> None:

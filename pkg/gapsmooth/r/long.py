@@ -19,6 +19,13 @@ from gapsmooth.multiple.imputations import Imputations, frame_and_design
 IMPUTATION, IDENTIFIER = ".imp", ".id"
 
 
+def check_long_output(path: str | os.PathLike[str], *inputs: Path | None) -> None:
+    """Refuse, before any work is done, a path to which `write_long` could not write."""
+    if Path(path).suffix.lower() not in (".csv", ".parquet"):
+        raise DataError(f"Cannot write {path}: its extension must be .csv or .parquet.")
+    check_destination(path, *inputs)
+
+
 def write_long(imputations: Imputations, path: str | os.PathLike[str]) -> None:
     """Write a csv or parquet file for mice's `as.mids`: the data as `.imp` 0, then each completed frame.
 
@@ -27,9 +34,7 @@ def write_long(imputations: Imputations, path: str | os.PathLike[str]) -> None:
     if not isinstance(imputations, Imputations):
         raise DataError(f"Expected Imputations, got {type(imputations).__name__}.")
     suffix, data = Path(path).suffix.lower(), imputations.data
-    if suffix not in (".csv", ".parquet"):
-        raise DataError(f"Cannot write {path}: its extension must be .csv or .parquet.")
-    check_destination(path)
+    check_long_output(path)
     names = pd.Index([IMPUTATION, IDENTIFIER, *map(str, data.columns)])
     if names.has_duplicates:
         raise DataError(
