@@ -123,8 +123,18 @@ AMBIGUOUS = {
         [1, 2, 4, 8, 15],
     ),
     "note": ("x,y\na,1\nb,2\nSource: INSEE,\n", r"line 4.*--skip-row 4", {"last_row": 3}, [1, 2]),
-    "short row": ("x,y,z\na,1,u\nb,2\nc,3,v\n", r"Line 3 \('b,2'\) has 2 fields", {"skip_rows": 3}, [1, 3]),
-    "long row": ("x,y\na,1\nb,2,5\nc,3\n", r"Line 3 \('b,2,5'\) has 3 fields", {"skip_rows": 3}, [1, 3]),
+    "short row": (
+        "x,y,z\na,1,u\nb,2\nc,3,v\n",
+        r"Line 3 \('b,2'\) splits at ',' into 2, not 3",
+        {"skip_rows": 3},
+        [1, 3],
+    ),
+    "long row": (
+        "x,y\na,1\nb,2,5\nc,3\n",
+        r"Line 3 \('b,2,5'\) splits at ',' into 3",
+        {"skip_rows": 3},
+        [1, 3],
+    ),
     "years as names": ("y,2020\n1,2\n", r"'2020'.*--header-row 1", {"header_row": 1}, [1]),
     "group names": ("g,g\nx,y\na,1\n", r"named 'g' on line 1.*--header-row", {"header_row": 2}, [1]),
     "windows": ("x,y\né,1\n".encode("cp1252"), r"Line 2 .*--encoding", {"encoding": "cp1252"}, [1]),
@@ -305,7 +315,7 @@ def test_unquoted_row_names_might_be_a_column_without_its_name(read):
 
 @pytest.mark.parametrize("content", ["id,y\n1,1,5\n2,2,5\n", "g;y\na;1;5\na;2;5\n"])
 def test_other_long_rows_are_not_taken_to_have_names(read, content):
-    with pytest.raises(gs.DataError, match=r"Line 2 .* 3 fields"):
+    with pytest.raises(gs.DataError, match=r"Line 2 .* into 3"):
         read(content)
 
 

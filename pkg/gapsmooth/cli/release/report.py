@@ -82,7 +82,11 @@ def sections(
     apart = items["apart"].abs().groupby("item", sort=False).max().map("{:.2f}".format, "ignore").fillna("")
     counts = items.groupby("item", sort=False)[["n", "n_imputed", "method"]].first()
     counts.columns = ["rows", "imputed", "method"]
-    tables = [Table("Items", counts.assign(**{"pooled margins off by, in SEs": apart}))]
+    counts["pooled margins off by, in SEs"] = apart
+    chains = fits.imputations.summary().reindex(counts.index)
+    counts["R-hat"] = chains["r_hat"].astype(object).map("{:.2f}".format, "ignore").fillna("")
+    counts["extrapolated"] = chains["n_extrapolated"].astype("string").fillna("")
+    tables = [Table("Items", counts.rename_axis(None))]
     if rules:
         tables.append(Table("Rules", pd.DataFrame({"rows checked": rules})))
     yield replace(summary, tables=tables), None

@@ -10,6 +10,7 @@ import pandas as pd
 from gapsmooth.cli.options import typed_value
 from gapsmooth.cli.release.plan import OPTIONS, PAIRED, Reliability, Table
 from gapsmooth.cli.release.survey import Survey
+from gapsmooth.errors import DataError
 from gapsmooth.estimands.estimate import Estimate
 from gapsmooth.estimands.source import Source
 from gapsmooth.multiple.pooling import PooledEstimate
@@ -49,24 +50,30 @@ class Result:
 def make_table(table: Table, survey: Survey, fits: Any) -> Result:
     plan, where = survey.plan, survey.where(table)
     groups = [table.measured] if table.analysis in PAIRED else [[label] for label in table.measured]
-    parts = []
+    parts, titles = [], []
     for columns in groups:
         own = pooled = _estimate(fits.imputations if plan.impute.pooled else fits, table, columns, survey)
         if (method := method_of(own)) == DOUBLY_ROBUST:
             pooled = _estimate(fits.imputations, table, columns, survey)
         if table.exponentiate:
             own, pooled = own.exp(), pooled.exp()
+        titles.append(own.title)
         parts.append(_figures(own, pooled, table, plan.reliability).assign(method=method))
     figures = parts[0] if len(parts) == 1 else _stacked(parts, table)
     facts = {
-        "Figures": own.title if len(parts) == 1 else f"{table.analysis} of {', '.join(table.measured)}",
+        "Figures": "; ".join(titles),
         "Rows counted": str(where or "all"),
         "Intervals": f"{100 * plan.level:g}%",
         "Method": "; ".join(figures["method"].unique()),
     }
     if table.analysis == "table":
         facts["Test of association"] = _test(own)
-    return Result(table.name, table.title or facts.pop("Figures"), figures, facts)
+    return Result(table.name, table.title or _title(table), figures, facts)
+
+
+def _title(table: Table) -> str:
+    analysis = "Model" if table.glm else table.analysis.replace("_", " ").capitalize()
+    return f"{analysis} of {', '.join(table.measured)}" + (f" by {', '.join(table.by)}" if table.by else "")
 
 
 def _estimate(source: Source, table: Table, columns: list[str], survey: Survey) -> Estimate:
@@ -140,7 +147,10 @@ def _stacked(parts: list[pd.DataFrame], table: Table) -> pd.DataFrame:
 
 
 def _test(table: Any) -> str:
-    found = table.test()
+    try:
+        found = table.test()
+    except DataError as error:
+        return str(error)
     rows = [("", found)] if isinstance(found, pd.Series) else [(f"{k}: ", v) for k, v in found.iterrows()]
     return "; ".join(
         f"{domain}Rao-Scott F({row.df1:.1f}, {row.df2:.1f}) = {row.statistic:.2f}, p = {row.p_value:.2g}"

@@ -15,7 +15,8 @@ from openpyxl.writer.excel import ExcelWriter
 from gapsmooth.cli.release.tables import Result
 from gapsmooth.data.files.workbook_writing import put
 
-BOLD, TITLE, LINK = Font(bold=True), Font(bold=True, size=14), Font(color="2166AC", underline="single")
+BOLD, TITLE = Font("Calibri", 11, bold=True), Font("Calibri", 14, bold=True)
+LINK = Font("Calibri", 11, color="2166AC", underline="single")
 UNRELIABLE = PatternFill("solid", fgColor="FFE8C2")
 FORMATS = {"df": "0.0", "cv": "0.0%", "deff": "0.00", "p_value": "0.0000", "n": "#,##0", "n_imputed": "#,##0"}
 LEGEND = "Shaded figures, marked *, are unreliable. The column reason says why."
@@ -40,10 +41,17 @@ def write_tables(title: str, results: Sequence[Result], path: Path) -> None:
 
 def _write_sheet(sheet: Any, result: Result) -> None:
     _row(sheet, 1, [result.title], TITLE)
-    lines = [*(f"{name}: {fact}" for name, fact in result.facts.items()), LEGEND]
+    lines = [*(f"{name}: {fact}" for name, fact in result.facts.items())]
+    lines += [LEGEND] if result.figures["unreliable"].any() else []
     for row, line in enumerate(lines, 2):
         _row(sheet, row, [line])
-    top, flat, n_labels = len(lines) + 3, result.flat(), result.figures.index.nlevels
+    top, flat, n_labels = (
+        len(lines) + 3,
+        result.flat().drop(columns="unreliable"),
+        result.figures.index.nlevels,
+    )
+    for place in range(n_labels):
+        flat.isetitem(place, flat.iloc[:, place].astype(str))
     first = top + _write_crossed(sheet, top, result) if result.is_crossed else top
     _header(sheet, first, flat.columns)
     for row, (values, decimals) in enumerate(zip(flat.itertuples(index=False), result.decimals, strict=True)):
@@ -52,6 +60,8 @@ def _write_sheet(sheet: Any, result: Result) -> None:
             name = flat.columns[place]
             if place >= n_labels and cell.data_type == "n":
                 cell.number_format = FORMATS.get(name) or _format(decimals, is_marked and name == "estimate")
+            elif place >= n_labels:
+                cell.alignment = Alignment(indent=1, horizontal="left")
             if is_marked:
                 cell.fill = UNRELIABLE
     _fit_columns(sheet, top)
@@ -62,9 +72,9 @@ def _write_crossed(sheet: Any, top: int, result: Result) -> int:
     index = result.figures.index
     down, across = index.droplevel(-1).unique(), index.unique(-1)
     _row(sheet, top, [None] * down.nlevels + [index.names[-1]], BOLD)
-    _header(sheet, top + 1, [*down.names, *across])
+    _header(sheet, top + 1, [*down.names, *map(str, across)])
     for row, labels in enumerate(down.to_frame().itertuples(index=False), top + 2):
-        _row(sheet, row, labels)
+        _row(sheet, row, map(str, labels))
     rows, columns = down.get_indexer(index.droplevel(-1)), across.get_indexer(index.get_level_values(-1))
     for row, column, figure, decimals in zip(
         rows, columns, result.figures.itertuples(), result.decimals, strict=True

@@ -30,25 +30,21 @@ def read_dates(
     encoded = text.dictionary_encode()
     levels, codes = encoded.dictionary, encoded.indices.fill_null(-1).to_numpy()
     sample = levels[:50]
-    declared = date_format is not None and _parse(sample, date_format).notna().mean() > 0.5
-    if not declared and matches(sample, _DATE).mean() <= 0.5:
-        return None
-    if date_format is not None and declared:
+    if date_format and _parse(sample, date_format).notna().mean() > 0.5:
         formats = [date_format]
+    elif matches(sample, _DATE).mean() <= 0.5:
+        return None
     elif matches(sample, r"^\d{4}-").any():
         formats = [ISO]
     else:
-        times = _TIMES[1:] if matches(sample, ":").mean() > 0.5 else _TIMES[:1]
-        formats = [day + time for day in _DAYS for time in times if _parse(sample, day + time).notna().any()]
-    readings = sorted(
-        ((_parse(levels, form), form) for form in formats or [ISO]), key=lambda r: -r[0].count()
-    )
-    dates, chosen = readings[0]
+        formats = [day + time for day in _DAYS for time in _TIMES if _parse(sample, day + time).notna().any()]
+    readings = [(_parse(levels, form), form) for form in formats or [ISO]]
+    dates, chosen = max(readings, key=lambda reading: reading[0].count())
     series = pd.Series(dates.array.take(codes, allow_fill=True))
     faulty = dates.isna()
     remedy = f"{option('date_format')}, {option('missing_codes')} or {option('text_columns', [label])}"
     cause = f"which is not a date. Correct it, or use {remedy}"
-    for other, form in readings[1:]:
+    for other, form in readings:
         if other.notna().all() and not other.equals(dates):
             faulty = other != dates
             either = f"{option('date_format', chosen)} or {form!r}"

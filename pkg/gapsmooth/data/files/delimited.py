@@ -104,7 +104,7 @@ def _split(
             line = int(starts[record])
             shown = next(islice(text.lines(), line - 1, None)).strip()[:60]
             raise DataError(
-                f"Line {line} ({shown!r}) has {count} fields, not {width}, split at {separator!r}. Correct "
+                f"Line {line} ({shown!r}) splits at {separator!r} into {count}, not {width}. Correct "
                 f"it, name any row names in the header, or use {option('skip_rows', [line])}, "
                 f"{option('last_row', line - 1)}, {option('separator')} or {option('header_row')}."
             )
