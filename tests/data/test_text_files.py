@@ -390,7 +390,7 @@ def test_columns_may_be_aligned_with_spaces(read, content, options):
     assert_frame_equal(read(content, "table.txt", **options)[list(EXPECTED)], EXPECTED)
 
 
-@pytest.mark.filterwarnings("ignore:.*cannot be used as read")
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "content", ["id,y\n1,< 0.05\n2,0.5\n3,\n4,>=9\n", "id;y\n1;<0,05\n2;0,5\n3;\n4;≥9\n"]
 )

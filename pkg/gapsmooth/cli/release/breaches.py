@@ -43,6 +43,11 @@ def _rules(
             if end not in (np.inf, -np.inf):
                 limit = numeric_values(frame[end]) if isinstance(end, str) else end
                 yield f"{label} is at {word} {end}", imputed(label, end), ~(sign * values < sign * limit)
+    for label, limits in survey.limits.items():
+        if label in survey.imputed:
+            values = numeric_values(frame[label])
+            holds = (limits.low <= values) & (values <= limits.high)
+            yield f"{label} lies beyond its detection limit", limits.censored & imputed(label), holds
     for total, parts in survey.plan.rules.sums.items():
         whole, pieces = numeric_values(frame[total]), [numeric_values(frame[part]) for part in parts]
         holds = np.isnan(whole) | np.isclose(whole, np.nansum(pieces, axis=0))

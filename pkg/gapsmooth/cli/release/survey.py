@@ -44,7 +44,7 @@ class Survey:
         given = gs.read(plan.data.file, **self.read_options)
         given.index = pd.RangeIndex(1, len(given) + 1)  # Messages then count the rows of data from 1.
         self.in_file = set(given.columns)
-        self.frame, limits = split_limits(given)
+        self.frame, self.limits = split_limits(given)
         with within("data"):
             self._declare_categories()
         self.formulas: dict[str, Formula] = {}
@@ -66,7 +66,9 @@ class Survey:
         self.columns = self._kept_columns(design)
         self.released = [label for label in self.columns if label not in plan.output.withhold]
         self._check_outputs(design)
-        with_limits = self.frame[self.columns].assign(**{k: given[k] for k in limits if k in self.columns})
+        with_limits = self.frame[self.columns].assign(
+            **{k: given[k] for k in self.limits if k in self.columns}
+        )
         self.design = design.with_frame(with_limits)
 
     def impute(self, n_jobs: int | None) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from gapsmooth.data.detection import read_limits
 from gapsmooth.data.files.delimited import read_delimited
 from gapsmooth.data.files.labelled import LABELLED, read_labelled
 from gapsmooth.data.files.options import Options, option
@@ -88,8 +89,10 @@ def read(
     options = Options(**{name: value for name, value in locals().items() if name != "path"})
     with collect_cautions() as cautions:
         frame = read_source(path, options).frame
-        if reasons := {label: reason for label, series in frame.items() if (reason := unread_reason(series))}:
-            caution(f"{listing(reasons)} cannot be used as read. {next(iter(reasons.values()))}")
+        if unread := [
+            label for label, series in frame.items() if unread_reason(series) and not read_limits(series)
+        ]:
+            caution(f"{listing(unread)} cannot be used as read. {unread_reason(frame[unread[0]])}")
     return carrying(frame if real_codes is None else declare_codes(frame, real=real_codes), cautions)
 
 
