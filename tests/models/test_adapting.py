@@ -85,3 +85,11 @@ def test_a_cautious_fit_leaves_room_for_a_faint_effect():
         se = np.sqrt(model.fit_.scale * np.einsum("ij,jk,ik->i", rows, model.fit_.inverse, rows))
         held.append(np.abs(model.predict(GRID) - 0.1 * np.sin(2 * GRID[:, 0])) < 1.96 * se)
     assert 0.92 < np.mean(held) < 0.99
+
+
+def test_values_at_a_few_levels_need_not_be_smooth():
+    rng = np.random.default_rng(2)
+    x = rng.integers(0, 9, (400, 1))
+    y = 1.0 * (x[:, 0] == 6) + rng.normal(size=400)
+    adapted, plain = (gs.Additive(adapt=on).fit(x, y).predict([[5], [6], [7]]) for on in (True, False))
+    assert adapted @ [-1, 2, -1] > max(1.0, 2 * plain @ [-1, 2, -1])

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from gapsmooth.models.basis import Block
-from gapsmooth.models.bends import Bins, Profile, bend_profile
+from gapsmooth.models.bends import AKAIKE, Bins, Profile, bend_profile
+from gapsmooth.models.building import Shape
 from gapsmooth.models.likelihood import Slopes
 from gapsmooth.models.margins import Splines
 from gapsmooth.models.outcome import Outcome
@@ -17,6 +18,8 @@ from gapsmooth.models.splines import INTERVALS, orthogonal_splines
 MARGIN = 1.0
 # A function whose prior variance is under this share of its sampling variance changes no fit or band.
 LEAST_SIGNAL = 0.05
+# The k-th function's roughness is about k⁴, so this makes its variance fall as 1 / k.
+ROUGH_POWER = 0.25
 # Knots double at most this often. That follows about 50 cycles, or a peak 1/200 of the range wide.
 MOST_DOUBLINGS = 4
 # A bin's noise is estimated as if this many more rows had shown the model's own.
@@ -33,27 +36,47 @@ class Adapted:
 
 
 def adapted(
-    plain: Block, place: int, model: Posterior, values: np.ndarray, slopes: Slopes, outcome: Outcome
+    plain: Block,
+    whole: Shape,
+    place: int,
+    model: Posterior,
+    values: np.ndarray,
+    slopes: Slopes,
+    outcome: Outcome,
 ) -> Adapted | None:
-    """A better block than `plain` for the model's block at `place`, or None if `plain` will do."""
-    span, current = plain.margins[0], model.basis.blocks[place].margins[0]
+    """A better block than `plain` for the model's block at `place`, or None if `plain` will do.
+
+    `whole` holds all the column's functions on its first knots, of which `plain` has the smoothest. One
+    rival is those functions with a penalty that barely grows, for ripples and for unrelated values at a few
+    levels. The other is more knots, with a penalty that varies along them.
+    """
+    span, current = whole.margin, model.basis.blocks[place].margins[0]
     assert isinstance(span, Splines) and isinstance(current, Splines)
+    if span.size < 3:
+        return None
     x = values[:, span.column]
     if not (seen := ~np.isnan(x) & (slopes.curvature > 0)).all():
         x, slopes = x[seen], slopes._replace(score=slopes.score[seen], curvature=slopes.curvature[seen])
     unit = np.clip(span.unit(x), 0, 1)
     curve = current.combined(model.coefficients[model.basis.spans[place], None]).at(unit)[:, 0]
     bins, spread = _partial_residuals(unit, curve, slopes, model, outcome)
-    if np.count_nonzero(bins.precisions) <= plain.size + 1:
+    if np.count_nonzero(bins.precisions) < 4:
         return None
-    profile = bend_profile(bins, sum(part == "curve" for _, part in model.basis.penalty_names))
-    if _criterion_of(span, plain.penalties["curve"], bins) - profile.criterion < MARGIN:
+    gram, line = _beyond_the_line(span, bins), bins.criterion(np.zeros(len(bins.means)))
+    smooth, _ = _best_gain(gram, whole.roughness[1 : plain.size])
+    rough, spreads = _best_gain(gram, whole.roughness[1:] ** ROUGH_POWER)
+    rough, splines, doubt = rough - AKAIKE, span, 1.0
+    if np.count_nonzero(bins.precisions) > plain.size + 1:
+        profile = bend_profile(bins, sum(part == "curve" for _, part in model.basis.penalty_names))
+        if line - profile.criterion > max(smooth + MARGIN, rough):
+            splines, spreads = orthogonal_splines(span, np.sort(x), _at_knots(profile, bins))
+            doubt = profile.even_share
+    if splines is span and rough < smooth + MARGIN:
         return None
-    splines, spreads = orthogonal_splines(span, np.sort(x), _at_knots(profile, bins))
     spreads = spreads[: max(np.count_nonzero(spreads * bins.precisions.sum() > LEAST_SIGNAL), 3)]
-    penalties = {part: np.r_[1.0, np.zeros(len(spreads))] for part in plain.penalties}
-    penalties["curve"] = np.r_[0, spreads[0] / spreads]
-    block = Block((splines.first(len(spreads) + 1),), penalties, doubt=profile.even_share)
+    penalties = {part: np.append(1.0, np.zeros(len(spreads))) for part in plain.penalties}
+    penalties["curve"] = np.append(0, spreads[0] / spreads)
+    block = Block((splines.first(len(spreads) + 1),), penalties, doubt=doubt)
     return Adapted(block, model.scale / (spreads[0] * spread**2))
 
 
@@ -79,19 +102,26 @@ def _partial_residuals(
     return Bins(means / spread, np.minimum(weight / noise * spread**2, 1e8), offsets), spread
 
 
-def _criterion_of(splines: Splines, roughness: np.ndarray, bins: Bins) -> float:
-    """The criterion of these splines on the bins, at their best smoothing."""
+def _beyond_the_line(splines: Splines, bins: Bins) -> np.ndarray:
+    """Sums of products of the curves and, last, the bins' means, with a line taken out of each."""
     size = len(bins.means)
     rows = splines.at((np.arange(size) + 0.5 + bins.offsets) / size)
-    columns = np.column_stack([np.ones(size), rows / np.sqrt(np.maximum(roughness, 1)), bins.means])
+    columns = np.column_stack([np.ones(size), rows, bins.means])
     gram = columns.T * bins.precisions @ columns
-    gram = gram[2:, 2:] - gram[2:, :2] @ lapack.dposv(gram[:2, :2], gram[:2, 2:])[1]
-    signal, axes, _ = lapack.dsyev(gram[:-1, :-1])
-    signal = np.maximum(signal, 1e-12 * signal[-1])
-    squares = (axes.T @ gram[:-1, -1]) ** 2 / signal
+    return gram[2:, 2:] - gram[2:, :2] @ lapack.dposv(gram[:2, :2], gram[:2, 2:])[1]
+
+
+def _best_gain(gram: np.ndarray, roughness: np.ndarray) -> tuple[float, np.ndarray]:
+    """How far the first curves can lower a line's criterion under this penalty, and their variances then."""
+    count, roots = len(roughness), roughness**-0.5
+    if count == 0:
+        return 0.0, roughness
+    signal, axes, _ = lapack.dsyev(gram[:count, :count] * np.outer(roots, roots))
+    signal = np.maximum(signal, 1e-12 * signal[-1] + 1e-100)
+    squares = (axes.T @ (roots * gram[:count, -1])) ** 2 / signal
     ratios = np.outer(_SIGNAL_GRID, signal / signal[-1])
     gains = (squares * ratios / (1 + ratios) - np.log1p(ratios)).sum(axis=1)
-    return bins.criterion(np.zeros(size)) - gains.max()
+    return gains.max(), _SIGNAL_GRID[gains.argmax()] / signal[-1] / roughness
 
 
 def _at_knots(profile: Profile, bins: Bins) -> np.ndarray:

@@ -15,6 +15,8 @@ from gapsmooth.runtime.compiling import compiled
 # The standard deviation, in bins, of the narrowest window. Each next one is twice as wide.
 NARROWEST = 1.5
 UPDATES = 16
+# The price of one parameter, in -2 log likelihood.
+AKAIKE = 2.0
 # Variances of a bend, over that of the mean of a typical bin, among which an even one is sought.
 _EVEN_GRID = np.geomspace(1e-12, 1e6, 55)
 # Under a peak, that even variance falls by one of these factors.
@@ -68,8 +70,8 @@ def bend_profile(bins: Bins, n_curves: int) -> Profile:
     even = median_variance(levels, criteria, 4.73**4 / (size**3 * bins.precisions.sum()))
     profiles, costs = [np.full(size, even)], [criteria.min()]
     for width in NARROWEST * 2.0 ** np.arange(np.log2(size / (10 * NARROWEST))):
-        # A peak pays Akaike's 2 for its height, and the logarithm of the number of places it could take.
-        price = 2 + np.log(n_curves * size / (4 * width))
+        # A peak pays for its height, and the logarithm of the number of places it could take.
+        price = AKAIKE + np.log(n_curves * size / (4 * width))
         peaks, count = _peaks(bins, even, width, price)
         criteria = bins.criteria(peaks, even * _FLOORS)
         profiles.append(peaks + even * _FLOORS[criteria.argmin()])

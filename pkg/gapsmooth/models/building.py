@@ -90,7 +90,9 @@ class Shapes:
                 slope = Slope.standardised(position, observed_values(self.features.values[:, position]))
                 blocks.append(Block((slope,), {"line": np.ones(1)}))
             line = "line" if shape.margin.warp is None else "log line"
-            shape = shape if n_curves is None else self.first(position, n_curves + 1)
+            shape = self.first(
+                position, 1 + min(self.n_curves, self.n_curves if n_curves is None else n_curves)
+            )
             penalties = {line: 1.0 * (shape.roughness == 0), "curve": shape.roughness}
             blocks.append(Block((shape.margin,), _used(penalties)))
         return blocks
@@ -118,7 +120,7 @@ class Shapes:
         if self.features.columns[position].kind == "unordered":
             levels = Levels.centred(position, observed, MOST_LEVELS)
             return Shape(levels, np.zeros(levels.size))
-        return Shape(*natural_splines(position, observed, self.n_curves))
+        return Shape(*natural_splines(position, observed))
 
 
 def gappy_columns(features: Features) -> list[int]:

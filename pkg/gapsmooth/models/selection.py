@@ -58,7 +58,7 @@ def tuned_model(
         search = _Search(basis, values, outcome, family, n_jobs, exact=plan.terms is not None)
         if shapes is not None and search.model.scale > 0:
             for _ in range(ROUNDS):
-                changed = plan.adapt and search.adapt()
+                changed = plan.adapt and search.adapt(shapes)
                 if not ((plan.search and search.add_interactions(shapes)) or changed):
                     break
             if plan.cautious and plan.search:
@@ -107,7 +107,7 @@ class _Search:
         self.plain = {place: block for place, block in enumerate(basis.blocks) if "curve" in block.penalties}
         self._adapted_at: np.ndarray | None = None
 
-    def adapt(self) -> bool:
+    def adapt(self, shapes: Shapes) -> bool:
         """Adapt every curve to its partial residuals, unless those are much as they were the last time."""
         model, eta = self.model, self.model.fitted(self.matrix, self.outcome)
         slopes = model.family.slopes(self.outcome, self.outcome.with_offset(eta))
@@ -117,7 +117,9 @@ class _Search:
                 return False
         self._adapted_at, blocks, starts = eta, list(model.basis.blocks), {}
         for place, plain in self.plain.items():
-            found = adapted(plain, place, model, self.values, slopes, self.outcome)
+            found = adapted(
+                plain, shapes.shapes[plain.columns[0]], place, model, self.values, slopes, self.outcome
+            )
             if found is not None or blocks[place] is not plain:
                 blocks[place] = plain if found is None else found.block
                 starts[model.basis.label(plain.columns), "curve"] = (

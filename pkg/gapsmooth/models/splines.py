@@ -58,8 +58,8 @@ def bend_table(intervals: int) -> np.ndarray:
     return polynomial_table(continued, intervals, 3)
 
 
-def natural_splines(column: int, observed: np.ndarray, n_curves: int) -> tuple[Splines, np.ndarray]:
-    """A line and at most `n_curves` curves, smoothest first, with their penalties (0, 1, ...).
+def natural_splines(column: int, observed: np.ndarray) -> tuple[Splines, np.ndarray]:
+    """A line and curves, smoothest first, with their penalties (0, 1, ...).
 
     The column needs two distinct values.
     """
@@ -69,8 +69,7 @@ def natural_splines(column: int, observed: np.ndarray, n_curves: int) -> tuple[S
     ends = distinct[[0, -1]] if warp is None else warp(distinct[[0, -1]])
     plain = Splines(column, bend_table(INTERVALS), ends[0], ends[1], warp)
     splines, spreads = orthogonal_splines(plain, ordered, np.ones(INTERVALS + 1))
-    spreads = spreads[:n_curves]
-    return splines.first(len(spreads) + 1), np.append(0, spreads[:1] / spreads)
+    return splines, np.append(0, spreads[:1] / spreads)
 
 
 def orthogonal_splines(
