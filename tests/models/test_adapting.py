@@ -88,8 +88,10 @@ def test_a_cautious_fit_leaves_room_for_a_faint_effect():
 
 
 def test_values_at_a_few_levels_need_not_be_smooth():
-    rng = np.random.default_rng(2)
-    x = rng.integers(0, 9, (400, 1))
-    y = 1.0 * (x[:, 0] == 6) + rng.normal(size=400)
-    adapted, plain = (gs.Additive(adapt=on).fit(x, y).predict([[5], [6], [7]]) for on in (True, False))
-    assert adapted @ [-1, 2, -1] > max(1.0, 2 * plain @ [-1, 2, -1])
+    rng, levels, errors = np.random.default_rng(2), np.arange(9)[:, None], np.zeros(2)
+    for _ in range(20):
+        x = rng.integers(0, 9, (400, 1))
+        y = 1.0 * (x[:, 0] == 6) + rng.normal(size=400)
+        fits = [gs.Additive(adapt=on).fit(x, y) for on in (True, False)]
+        errors += [np.mean((fit.predict(levels) - (levels[:, 0] == 6)) ** 2) for fit in fits]
+    assert errors[0] < 0.8 * errors[1]

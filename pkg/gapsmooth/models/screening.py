@@ -22,7 +22,7 @@ SHORTLIST = 8
 # It passes over directions with next to no data, such as the one that centred levels lack.
 RIDGE = 1e-3
 # These rows are enough to estimate the variance of a score, which is itself summed over all.
-SPREAD_ROWS = 10_000
+SPREAD_ROWS = 3_000
 
 Joint = tuple[int, ...]
 
@@ -49,7 +49,7 @@ def called_for(
         return []
     blocks = [shapes.interaction(*joint, size=SCREENED_FUNCTIONS) for joint in pairs + triples]
     added = Basis(model.basis.columns, blocks)
-    sums, spread = _scores(added, values, model, matrix, slopes, variances)
+    sums, spread = _scores(added, values, model, slopes, variances)
     n_columns = len(shapes.shapes)
     return _forward(added, sums, spread, FALSE_ENTRIES / max(n_columns * (n_columns - 1), 4))
 
@@ -95,18 +95,19 @@ def _scores(
     added: Basis,
     values: np.ndarray,
     model: Posterior,
-    matrix: BasisMatrix,
     slopes: Slopes,
     variances: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The scores of the added functions and their covariance, net of what the model already holds."""
     sums = added.matrix(values).transposed_times(slopes.score)
-    rows = scattered_rows(len(values), max(SPREAD_ROWS, 20 * model.basis.size))
-    if len(rows) < len(values):
-        matrix = model.basis.matrix(values[rows])
-    products, share = added.rows(values[rows]), len(rows) / len(values)
-    explained = model.fit.inverse @ matrix.transposed_times(products * slopes.curvature[rows, None]) / share
-    left = (products - matrix.times(explained)) * np.sqrt(variances[rows, None])
+    # Most of a model's functions are shrunk too hard to stand in for anything.
+    active = np.flatnonzero(model.fit.coefficient_edf > 0.1)
+    rows = scattered_rows(len(values), max(SPREAD_ROWS, 15 * len(active)))
+    share, held = len(rows) / len(values), model.basis.rows(values[rows])[:, active]
+    products, weighted = added.rows(values[rows]), held.T * slopes.curvature[rows]
+    system = weighted @ held
+    system += np.diag(share * model.fit.precision[active] + 1e-9 * system.diagonal().mean())
+    left = (products - held @ np.linalg.solve(system, weighted @ products)) * np.sqrt(variances[rows, None])
     return sums, left.T @ left / share
 
 
