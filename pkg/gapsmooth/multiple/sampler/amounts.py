@@ -6,6 +6,7 @@ import numpy as np
 
 from gapsmooth.models.families import Family
 from gapsmooth.models.fitting import Model
+from gapsmooth.models.matrix import BasisMatrix
 from gapsmooth.multiple.sampler.donors import Pools, waves
 from gapsmooth.multiple.sampler.scales import (
     Scale,
@@ -17,63 +18,59 @@ from gapsmooth.multiple.sampler.scales import (
     normal_scores,
     truncated_normal,
 )
+from gapsmooth.multiple.sampler.setting import Setting, evidence
 from gapsmooth.multiple.sampler.target import Target
-from gapsmooth.multiple.sampler.trend import Setting, Trend, evidence
+from gapsmooth.multiple.sampler.trend import Trend
 
 # Ties are heavy if one value holds this share of the rows.
 HEAVY_TIES = 0.1
 # Values that correlate this well with their normal scores have no other scale worth trying.
 NEARLY_NORMAL = 0.997
-FEWEST_TO_CHOOSE = 30
+# Those that correlate less than this would mislead a search on their own scale.
+ROUGHLY_NORMAL = 0.95
 
 
 class Scaled(NamedTuple):
-    """A model of x on some scale, and its `evidence` as if it were a model of `scores`."""
+    """A model of x on some scale, its basis rows, and its `evidence` as if it were a model of `scores`."""
 
     scale: Scale
     model: Model
+    matrix: BasisMatrix
     scores: np.ndarray
     evidence: float
 
 
 def best_scale(setting: Setting, rows: np.ndarray, x: np.ndarray, first: Scale | None = None) -> Scaled:
     """The model on the scale that fits best. The comparison uses terms chosen on a scale like `first`."""
-    linear, agreement = Scale.linear(x), np.corrcoef(np.sort(x), expected_scores(len(x)))[0, 1]
-    options = [linear]
-    if agreement < NEARLY_NORMAL and len(x) >= FEWEST_TO_CHOOSE:
+    agreement = np.corrcoef(np.sort(x), expected_scores(len(x)))[0, 1]
+    options = [Scale.linear(x)]
+    if agreement < NEARLY_NORMAL:
         options += [Scale.linear(x, logged=True)] if has_logarithm(x) and np.median(x) < x.mean() else []
         options += [Scale.normal_scores(x)]
-    elif agreement < NEARLY_NORMAL and x.min() > 0 and x.max() > 10 * np.median(x):
-        options = [Scale.linear(x, logged=True)]
-    outcomes = [setting.outcome(rows, scale.forward(x)) for scale in options]
     if first is None:
-        start = 0 if agreement > 0.95 else -1
+        start = 0 if agreement > ROUGHLY_NORMAL else len(options) - 1
     else:
-        start = 0 if first.is_linear else min(1, len(options) - 1) if len(first.knots) == 2 else -1
-    chosen = setting.select(rows, outcomes[start], Family())
-    matrix = chosen.basis.matrix(setting.values[rows])
+        start = (
+            0 if first.is_linear else min(1, len(options) - 1) if len(first.knots) == 2 else len(options) - 1
+        )
+    outcomes = [setting.outcome(rows, scale.forward(x)) for scale in options]
+    chosen, matrix = setting.select(rows, outcomes[start], Family())
     if len(options) == 1:
-        return Scaled(options[0], chosen, outcomes[0].y, evidence(chosen, matrix, outcomes[0]))
-    models = [
-        chosen if own is outcomes[start] else chosen.refit(matrix, own, retune=True) for own in outcomes
-    ]
+        return Scaled(options[0], chosen, matrix, outcomes[0].y, evidence(chosen, matrix, outcomes[0]))
+    retune = setting.effort.curves > 0
+    models = [chosen if k == start else chosen.refit(matrix, own, retune) for k, own in enumerate(outcomes)]
     # Rounded values would tie, and look more sharply foretold than they are.
     blurred = x + np.diff(np.unique(x)).min() * (np.random.default_rng(0).random(len(x)) - 0.5)
     blurred = np.maximum(blurred, x.min() / 2) if x.min() > 0 else blurred
-    fits = np.array(
-        [
-            log_likelihood(scale, blurred, model.fitted(matrix, outcome)) - model.edf
-            for scale, model, outcome in zip(options, models, outcomes, strict=True)
-        ]
-    )
+    fits = [
+        log_likelihood(scale, blurred, model.fitted(matrix, outcome)) - model.edf
+        for scale, model, outcome in zip(options, models, outcomes, strict=True)
+    ]
     # Each knot is a parameter, and the comparison has a noise of about n^(1/4).
-    costs = np.array([len(scale.knots) / 2 + len(x) ** 0.25 * (not scale.is_linear) for scale in options])
-    best = int(np.argmax(fits - costs))
-    model = chosen if outcomes[best] is outcomes[start] else setting.select(rows, outcomes[best], Family())
-    advantage = 2 * (fits[best] - fits[-1])
-    return Scaled(
-        options[best], model, outcomes[-1].y, evidence(models[-1], matrix, outcomes[-1]) + advantage
-    )
+    costs = [len(scale.knots) / 2 + len(x) ** 0.25 * (not scale.is_linear) for scale in options]
+    best = int(np.argmax(np.subtract(fits, costs)))
+    as_scores = evidence(models[-1], matrix, outcomes[-1]) + 2 * (fits[best] - fits[-1])
+    return Scaled(options[best], models[best], matrix, outcomes[-1].y, as_scores)
 
 
 def has_heavy_ties(x: np.ndarray) -> bool:
@@ -93,14 +90,14 @@ class Amounts:
         if target.limits is not None:
             censored = ~np.isnan(target.limits[rows])
             self.scale = censored_scale(np.where(censored, target.limits[rows], x), censored)
-            model = setting.select(rows, setting.outcome(rows, self.scale.forward(x)), Family())
+            model, _ = setting.select(rows, setting.outcome(rows, self.scale.forward(x)), Family())
             self._scores, self._evidence = self.scale.forward(x), -np.inf
         elif has_heavy_ties(x) or setting.features.columns[target.position].is_categorical:
             self.scale, self._scores = Steps.of(x), normal_scores(x)
-            model = setting.select(rows, outcome := setting.outcome(rows, self._scores), Family())
-            self._evidence = evidence(model, model.basis.matrix(setting.values[rows]), outcome)
+            model, matrix = setting.select(rows, outcome := setting.outcome(rows, self._scores), Family())
+            self._evidence = evidence(model, matrix, outcome)
         else:
-            self.scale, model, self._scores, self._evidence = best_scale(setting, rows, x)
+            self.scale, model, _, self._scores, self._evidence = best_scale(setting, rows, x)
         self.trend = Trend(model, setting.clusters)
         self.pools = Pools(setting.features.columns, list(setting.shapes.shapes), target.observed)
 
@@ -108,8 +105,13 @@ class Amounts:
         """Twice the log Bayes factor of the trend against the model that the `plain` setting gives."""
         rows, _ = self._target.seen(own.values, self._without)
         outcome = plain.outcome(rows, self._scores)
-        model = plain.select(rows, outcome, Family())
-        return self._evidence - evidence(model, model.basis.matrix(plain.values[rows]), outcome)
+        return self._evidence - evidence(*plain.select(rows, outcome, Family()), outcome)
+
+    def left_to_trees(self, values: np.ndarray, rng: np.random.Generator) -> float:
+        """The share of what the trend leaves that trees can explain."""
+        self.update(values, rng)
+        rows = self._target.seen(values, self._without)[0]
+        return self.pools.explained(values, rows, self.trend.fitted, self._waves()[:, :1], rng)
 
     def prepare(self, values: np.ndarray, weight: np.ndarray, rng: np.random.Generator, final: bool) -> None:
         self.pools.weight = weight
@@ -122,7 +124,7 @@ class Amounts:
         self.trend.loosen(self.trend.matrix(values[rows]), outcome)
         self.pools.tune(values, rows, self.trend.fitted, self._waves(), rng)
 
-    def update(self, values: np.ndarray, rng: np.random.Generator) -> None:
+    def update(self, values: np.ndarray, rng: np.random.Generator, kept: bool = True) -> None:
         (rows, x), trend = self._target.seen(values, self._without), self.trend
         matrix = trend.matrix(values)
         if isinstance(self.scale, Steps):
@@ -133,7 +135,7 @@ class Amounts:
             z = self.scale.forward(x)
         trend.redraw(matrix, rows, trend.outcome(rows, z), rng)
         self._residuals = z - trend.fitted[rows]
-        self.pools.update(values, rows, trend.fitted, self._waves() if self.pools.leaf else None, rng)
+        self.pools.update(values, rows, trend.fitted, self._waves, rng, kept)
 
     def refresh(self, values: np.ndarray, rows: np.ndarray) -> None:
         self.trend.refresh(values, rows)

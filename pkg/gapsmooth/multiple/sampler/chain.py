@@ -29,7 +29,7 @@ class GibbsChain:
         for move in self.moves:
             for step in move.steps:
                 if id(step.law) not in updated:
-                    step.law.update(self.values, self.rng)
+                    step.law.update(self.values, self.rng, kept)
                     updated.add(id(step.law))
             move.run(self.table, self.values, self.likelihoods, self.rng, adapt)
 

@@ -1,5 +1,7 @@
 """The law of a category given other columns, and that of an amount which is often exactly one value."""
 
+from functools import partial
+
 import numpy as np
 from scipy.special import expit
 
@@ -9,8 +11,9 @@ from gapsmooth.models.fitting import Model, fit_model
 from gapsmooth.models.matrix import BasisMatrix
 from gapsmooth.multiple.sampler.amounts import Amounts
 from gapsmooth.multiple.sampler.donors import Pools
+from gapsmooth.multiple.sampler.setting import Setting, evidence
 from gapsmooth.multiple.sampler.target import Target
-from gapsmooth.multiple.sampler.trend import Setting, Trend, evidence
+from gapsmooth.multiple.sampler.trend import Trend
 from gapsmooth.multiple.table import FEWEST_OBSERVED
 
 # The levels after these few share the terms of the last, and are spared a search of their own.
@@ -31,10 +34,18 @@ def level_models(setting: Setting, rows: np.ndarray, x: np.ndarray, levels: np.n
     for level in levels:
         outcome = setting.outcome(rows, 1.0 * (x == level))
         if len(models) < SEARCHED_LEVELS:
-            models.append(setting.select(rows, outcome, as_family("binomial")))
+            models.append(setting.select(rows, outcome, as_family("binomial"))[0])
         else:
             basis = models[-1].basis
-            models.append(fit_model(basis, basis.matrix(setting.values[rows]), outcome, models[-1].family))
+            models.append(
+                fit_model(
+                    basis,
+                    basis.matrix(setting.values[rows]),
+                    outcome,
+                    models[-1].family,
+                    steps=setting.effort.steps,
+                )
+            )
         rows, x = rows[x != level], x[x != level]
     return models
 
@@ -66,6 +77,11 @@ class Choices:
             rows, x = rows[x != level], x[x != level]
         return total
 
+    def left_to_trees(self, values: np.ndarray, rng: np.random.Generator) -> float:
+        self.update(values, rng)
+        rows, x = self._target.seen(values)
+        return self.pools.explained(values, rows, self.trends[0].fitted, self._surprises(rows, x), rng)
+
     def prepare(self, values: np.ndarray, weight: np.ndarray, rng: np.random.Generator, final: bool) -> None:
         self.pools.weight = weight
         if not final:
@@ -78,7 +94,7 @@ class Choices:
             self.update(values, rng)
             self.pools.tune(values, rows, self.trends[0].fitted, self._surprises(rows, x), rng)
 
-    def update(self, values: np.ndarray, rng: np.random.Generator) -> None:
+    def update(self, values: np.ndarray, rng: np.random.Generator, kept: bool = True) -> None:
         rows, x = left, rest = self._target.seen(values)
         matrices: dict[int, BasisMatrix] = {}
         self._shifts = np.zeros(len(self.levels))
@@ -94,7 +110,9 @@ class Choices:
         self._masses = np.cumsum(rng.standard_exponential(len(self._others)))
         if self.pools.leaf:
             self._donors = x, [expit(trend.fitted[rows]) for trend in self.trends]
-            self.pools.update(values, rows, self.trends[0].fitted, self._surprises(rows, x), rng)
+            self.pools.update(
+                values, rows, self.trends[0].fitted, partial(self._surprises, rows, x), rng, kept
+            )
 
     def refresh(self, values: np.ndarray, rows: np.ndarray) -> None:
         for trend in self.trends:
@@ -148,13 +166,16 @@ class Hurdle:
     def gain(self, own: Setting, plain: Setting) -> float:
         return self.choices.gain(own, plain) + self.amounts.gain(own, plain)
 
+    def left_to_trees(self, values: np.ndarray, rng: np.random.Generator) -> float:
+        return max(self.choices.left_to_trees(values, rng), self.amounts.left_to_trees(values, rng))
+
     def prepare(self, values: np.ndarray, weight: np.ndarray, rng: np.random.Generator, final: bool) -> None:
         self.choices.prepare(values, weight, rng, final)
         self.amounts.prepare(values, weight, rng, final)
 
-    def update(self, values: np.ndarray, rng: np.random.Generator) -> None:
-        self.choices.update(values, rng)
-        self.amounts.update(values, rng)
+    def update(self, values: np.ndarray, rng: np.random.Generator, kept: bool = True) -> None:
+        self.choices.update(values, rng, kept)
+        self.amounts.update(values, rng, kept)
 
     def refresh(self, values: np.ndarray, rows: np.ndarray) -> None:
         self.choices.refresh(values, rows)

@@ -1,5 +1,7 @@
 """Pools of rows that lend each other their residuals: rows with a like trend, or leaf mates in trees."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gapsmooth.data.columns import Column
@@ -9,7 +11,9 @@ from gapsmooth.smoothers.forest.trees import Grove, HeldOut, grow_trees
 
 # A cell's draw has the same law with any number of trees. More only make different cells' draws less alike.
 TREES, TRIAL_TREES = 3, 8
-MOST_GROWN_ROWS = 10_000
+# Sweeps for which trees serve. Growing them costs more than all the rest of a step.
+OLDEST = 4
+FEWEST_GROWN_ROWS, MOST_GROWN_ROWS = 20, 10_000
 # Held-out leaf mates must foretell the residuals by this many standard errors, or no trees are grown.
 SIGNIFICANT = 3.0
 WAVES = 3
@@ -26,8 +30,8 @@ class Pools:
         self._columns = (*(columns[j] for j in predictors), Column("(trend)"))
         self._predictors, self._observed, self.weight = predictors, observed, np.ones(len(observed))
         self.leaf: int | None = None
-        self.gain = 0.0
         self._groves: list[Grove] = []
+        self._age = OLDEST
 
     def tune(
         self,
@@ -38,46 +42,57 @@ class Pools:
         rng: np.random.Generator,
     ) -> None:
         """Choose the size of leaf whose held-out rows best foretell the `targets`, if any does."""
-        self._cut(rows, trend)
-        places = self._growing(rows, rng)
-        if len(places) < 20 or not self._predictors:
+        if (trial_rows := self._trial(values, rows, trend, targets, rng)) is None:
             return
-        features, classes = (
-            self._features(values, rows[places], trend),
-            self._cuts.searchsorted(trend[rows[places]]),
-        )
-        targets = targets[places]
-        sums = np.column_stack([np.bincount(classes, own) for own in targets.T])
-        targets = targets - sums[classes] / np.bincount(classes)[classes, None]
-        leaf = round(np.sqrt(len(places)) / 2)
-        best = _foresight(features, targets, leaf, rng)
+        features, targets = trial_rows
+        leaf = round(np.sqrt(len(targets)) / 2)
+        best = _significance(targets, _held_out(features, targets, leaf, rng))
         if best < SIGNIFICANT:
             return
         for factor in (1 / 3, 3):
             start = leaf
-            while (trial := max(round(leaf * factor), 2)) != leaf and trial < len(places) / 4:
-                if (score := _foresight(features, targets, trial, rng)) <= best:
+            while (trial := max(round(leaf * factor), 2)) != leaf and trial < len(targets) / 4:
+                if (score := _significance(targets, _held_out(features, targets, trial, rng))) <= best:
                     break
                 leaf, best = trial, score
             if leaf != start:
                 break
-        self.leaf, self.gain = leaf, best**2
+        self.leaf = leaf
+
+    def explained(
+        self,
+        values: np.ndarray,
+        rows: np.ndarray,
+        trend: np.ndarray,
+        targets: np.ndarray,
+        rng: np.random.Generator,
+    ) -> float:
+        """The share of the targets' variance that held-out trees clearly foretell."""
+        if (trial_rows := self._trial(values, rows, trend, targets, rng)) is None:
+            return 0.0
+        features, targets = trial_rows
+        foretold = _held_out(features, targets, round(np.sqrt(len(targets)) / 4), rng)
+        if _significance(targets, foretold) < SIGNIFICANT:
+            return 0.0
+        return float(np.corrcoef(targets.ravel(), foretold.ravel())[0, 1] ** 2)
 
     def update(
         self,
         values: np.ndarray,
         rows: np.ndarray,
         trend: np.ndarray,
-        targets: np.ndarray | None,
+        targets: Callable[[], np.ndarray],
         rng: np.random.Generator,
+        kept: bool,
     ) -> None:
-        """`rows` are the donors. Trees need their `targets`."""
-        places = self._growing(rows, rng) if self.leaf else rows[:0]
-        self._groves = []
-        if self.leaf and targets is not None and len(places) > self.leaf:
-            features = self._features(values, rows[places], trend)
-            self._groves = _grown(features, targets[places], self.leaf, TREES, rng)
-        else:
+        """`rows` are the donors. Trees are grown to their `targets` now and then, and for a `kept` sweep."""
+        self._age += 1
+        if self.leaf and (kept or self._age >= OLDEST):
+            places, self._age, self._groves = self._growing(rows, rng), 0, []
+            if len(places) > self.leaf:
+                features = self._features(values, rows[places], trend)
+                self._groves = _grown(features, targets()[places], self.leaf, TREES, rng)
+        if not self._groves:
             self._cut(rows, trend)
         self.labels = self._labels(values, rows, trend)
         self._mass = self.weight[rows] * rng.standard_exponential(len(rows))
@@ -92,6 +107,25 @@ class Pools:
         work = starts, np.empty(size, dtype=np.intp), np.zeros(size + 1)
         _pick(self.labels, self._mass, wanted, rng.random(donors.shape), *work, donors, pools)
         return donors, pools
+
+    def _trial(
+        self,
+        values: np.ndarray,
+        rows: np.ndarray,
+        trend: np.ndarray,
+        targets: np.ndarray,
+        rng: np.random.Generator,
+    ) -> tuple[Features, np.ndarray] | None:
+        """Rows to try trees on, with what the classes of the trend leave of their targets."""
+        self._cut(rows, trend)
+        places = self._growing(rows, rng)
+        if len(places) < FEWEST_GROWN_ROWS or not self._predictors:
+            return None
+        classes, targets = self._cuts.searchsorted(trend[rows[places]]), targets[places]
+        sums = np.column_stack([np.bincount(classes, own) for own in targets.T])
+        return self._features(values, rows[places], trend), targets - sums[classes] / np.bincount(classes)[
+            classes, None
+        ]
 
     def _cut(self, rows: np.ndarray, trend: np.ndarray) -> None:
         """Classes of equal weight, which grow in number and in size with the effective count of donors."""
@@ -149,15 +183,20 @@ def _grown(
     )
 
 
-def _foresight(features: Features, targets: np.ndarray, leaf: int, rng: np.random.Generator) -> float:
-    """How many standard errors above 0 the covariance of the targets and their held-out predictions lies."""
+def _held_out(features: Features, targets: np.ndarray, leaf: int, rng: np.random.Generator) -> np.ndarray:
+    """Each row's targets, as the trees that did not see it foretell them."""
     rows, sums, counts = np.arange(len(targets)), np.zeros(targets.shape), np.zeros(len(targets))
     for grove in _grown(features, targets, leaf, TRIAL_TREES, rng):
         means = np.add.reduceat(targets[grove.members], grove.starts[:-1]) / np.diff(grove.starts)[:, None]
         for leaves in grove.leaves(features.values, False, HeldOut(rows, rows)):
             sums += means[leaves] * (leaves >= 0)[:, None]
             counts += leaves >= 0
-    products = (targets * sums).sum(axis=1) / np.maximum(counts, 1)
+    return sums / np.maximum(counts, 1)[:, None]
+
+
+def _significance(targets: np.ndarray, foretold: np.ndarray) -> float:
+    """How many standard errors above 0 their covariance lies."""
+    products = (targets * foretold).sum(axis=1)
     # Two leaf mates foretell each other, so every product counts twice.
     return float(products.sum() / np.sqrt(2 * products @ products + 1e-300))
 
@@ -185,6 +224,7 @@ def _pick(
             tree = int(uniform[row, k] * n_trees)
             pool = wanted[tree, row]
             low, size = starts[pool], starts[pool + 1] - starts[pool]
+            # A leaf whose rows have all moved away borrows from the next.
             level = total[low] + (uniform[row, k] * n_trees - tree) * (total[low + size] - total[low])
             while size > 1:
                 half = size >> 1

@@ -10,8 +10,8 @@ from gapsmooth.data.features import Features
 from gapsmooth.data.levels import commonest_levels
 from gapsmooth.multiple.sampler.amounts import HEAVY_TIES, Amounts
 from gapsmooth.multiple.sampler.choices import Choices, Hurdle
+from gapsmooth.multiple.sampler.setting import Setting
 from gapsmooth.multiple.sampler.target import Target
-from gapsmooth.multiple.sampler.trend import Setting
 
 # An amount has at least this many distinct values. With fewer, its commonest is just one step of a scale.
 FEWEST_AMOUNTS = 12
@@ -24,8 +24,8 @@ class Law(Protocol):
     def prepare(self, values: np.ndarray, weight: np.ndarray, rng: np.random.Generator, final: bool) -> None:
         """Take the donors' weights. A `final` law allows for uncertain smoothing, and may use trees."""
 
-    def update(self, values: np.ndarray, rng: np.random.Generator) -> None:
-        """Draw the law itself from its posterior."""
+    def update(self, values: np.ndarray, rng: np.random.Generator, kept: bool = True) -> None:
+        """Draw the law itself from its posterior. A sweep that is not `kept` may be rougher."""
 
     def refresh(self, values: np.ndarray, rows: np.ndarray) -> None:
         """Take note that these rows have changed."""
@@ -90,16 +90,16 @@ class SharedLaw:
         limits = None if target.limits is None else target.limits[leaders]
         rows = in_any_row(target.observed), in_any_row(target.learns)
         own = Target(0, target.support, *rows, limits, target.is_weighed)
-        plan = replace(setting.plan, interactions=())
-        grouped = Setting.of(Features(self._means(setting.values, units), tuple(columns)), plan, clusters)
+        effort = replace(setting.effort, pairs=())
+        grouped = Setting.of(Features(self._means(setting.values, units), tuple(columns)), effort, clusters)
         self._law = law_of(grouped.only(range(1, len(columns))), own)
 
     def prepare(self, values: np.ndarray, weight: np.ndarray, rng: np.random.Generator, final: bool) -> None:
         self._law.prepare(self._means(values, self._units), np.ones(self._units.max() + 1), rng, final)
 
-    def update(self, values: np.ndarray, rng: np.random.Generator) -> None:
+    def update(self, values: np.ndarray, rng: np.random.Generator, kept: bool = True) -> None:
         self._values = self._means(values, self._units)
-        self._law.update(self._values, rng)
+        self._law.update(self._values, rng, kept)
 
     def refresh(self, values: np.ndarray, rows: np.ndarray) -> None:
         self._values = self._means(values, self.asked_of)

@@ -7,18 +7,17 @@ from itertools import combinations
 import numpy as np
 
 from gapsmooth.models.families import Cox, Family
-from gapsmooth.models.fitting import Guess, Model, fit_model
+from gapsmooth.models.fitting import Model
+from gapsmooth.models.matrix import BasisMatrix
 from gapsmooth.models.outcome import Outcome
-from gapsmooth.models.penalised import PenalisedFit
-from gapsmooth.models.reml import REACH
-from gapsmooth.models.selection import Plan
 from gapsmooth.multiple.sampler.amounts import best_scale
 from gapsmooth.multiple.sampler.errors import ErrorLaw
 from gapsmooth.multiple.sampler.scales import Scale
-from gapsmooth.multiple.sampler.trend import CLEAR_EVIDENCE, Setting, Trend
+from gapsmooth.multiple.sampler.setting import CLEAR_EVIDENCE, Effort, Setting, evidence_of_terms
+from gapsmooth.multiple.sampler.trend import Trend
 
 MOST_PRODUCTS = 50
-SPREAD = Plan(search=False, adapt=False, n_curves=2)
+SPREAD = Effort(curves=2)
 # One step of the spread's fit moves it by at most this factor, and it stays within e to this power.
 LARGEST_RATIO, WIDEST_LOG_SPREAD = 8.0, 5.0
 
@@ -37,8 +36,8 @@ class Likelihood:
         rows, outcome = self._observe(setting.values)
         clusters = None if isinstance(self._family, Cox) else setting.clusters
         outcome = replace(outcome, groups=None if clusters is None else clusters[rows])
-        model = setting.select(rows, outcome, self._family)
-        self.trends = [Trend(self._widened(model, setting, rows, outcome), clusters)]
+        model, matrix = setting.select(rows, outcome, self._family)
+        self.trends = [Trend(self._widened(model, matrix, setting, rows, outcome), clusters)]
 
     def update(self, values: np.ndarray, rng: np.random.Generator) -> None:
         (rows, outcome), (trend,) = self._observe(values), self.trends
@@ -78,7 +77,9 @@ class Likelihood:
         rows = np.flatnonzero(self.active)
         return rows, self._whole.take(rows)
 
-    def _widened(self, model: Model, setting: Setting, rows: np.ndarray, outcome: Outcome) -> Model:
+    def _widened(
+        self, model: Model, matrix: BasisMatrix, setting: Setting, rows: np.ndarray, outcome: Outcome
+    ) -> Model:
         """With room for products that the search missed: imputations made without one would wash it out."""
         known, shapes = model.basis.interactions, setting.shapes
         strength = dict.fromkeys(shapes.shapes, 1e-12)
@@ -90,14 +91,8 @@ class Likelihood:
         pairs.sort(key=lambda pair: -strength[pair[0]] * strength[pair[1]])
         blocks = [shapes.subgroup_product(*pair) for pair in pairs[:MOST_PRODUCTS]]
         room = np.cumsum([block.size for block in blocks]) <= min(MOST_PRODUCTS, len(rows) / 10)
-        basis = model.basis.extended(blocks[: room.sum()])
-        matrix = basis.matrix(setting.values[rows])
-        known = dict(zip(model.basis.penalty_names, model.smoothing, strict=True))
-        smoothing = np.array([known.get(name, np.nan) for name in basis.penalty_names])
-        guess = Guess(model.fitted(model.basis.matrix(setting.values[rows]), outcome), smoothing)
-        return fit_model(basis, matrix, outcome, model.family, None, model, guess=guess).cautious(
-            matrix, outcome
-        )
+        model, matrix = setting.widened(model, matrix, rows, outcome, blocks[: room.sum()])
+        return model.cautious(matrix, outcome)
 
 
 class AmountLikelihood(Likelihood):
@@ -109,19 +104,15 @@ class AmountLikelihood(Likelihood):
 
     def tune(self, setting: Setting) -> None:
         rows, outcome = self._observe(setting.values)
-        self._scale, model, _, _ = best_scale(setting, rows, outcome.y, self._scale)
-        outcome, values = setting.outcome(rows, self._scale.forward(outcome.y)), setting.values[rows]
-        residuals = outcome.y - model.fitted(model.basis.matrix(values), outcome)
-        sizes = Outcome(_working_spread(residuals, np.zeros(len(rows))), outcome.weight)
-        spread = setting.planned(SPREAD).select(rows, sizes, Family())
-        flat = PenalisedFit(
-            spread.fit.equations, spread.basis.penalties, spread.smoothing * 0 + len(rows) * REACH
-        )
-        varies = flat.criterion - spread.fit.criterion > CLEAR_EVIDENCE
+        self._scale, model, matrix, _, _ = best_scale(setting, rows, outcome.y, self._scale)
+        outcome = setting.outcome(rows, self._scale.forward(outcome.y))
+        sizes = _working_spread(outcome.y - model.fitted(matrix, outcome), np.zeros(len(rows)))
+        spread, spread_rows = setting.at(SPREAD).select(rows, Outcome(sizes, outcome.weight), Family())
+        varies = evidence_of_terms(spread) > CLEAR_EVIDENCE
         if varies:
-            log_spread = spread.predictor(values)
+            log_spread = spread_rows.times(spread.coefficients)
             outcome = replace(outcome, weight=np.exp(-2 * np.clip(log_spread, -1, WIDEST_LOG_SPREAD)))
-        self.trends = [Trend(self._widened(model, setting, rows, outcome), setting.clusters)]
+        self.trends = [Trend(self._widened(model, matrix, setting, rows, outcome), setting.clusters)]
         self.trends += [Trend(spread, None)] if varies else []
         self._limits = -1.0, 1.0
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gapsmooth.models.families import as_family
+from gapsmooth.models.families import Family, as_family
 from gapsmooth.models.outcome import Outcome
-from gapsmooth.multiple.sampler.trend import Setting
+from gapsmooth.multiple.sampler.setting import CLEAR_EVIDENCE, Setting, evidence_of_terms
 from gapsmooth.multiple.table import Variable
 
 # Weights are flattened until they are worth this many donors, or three quarters of them. The bootstrap of a
@@ -16,9 +16,11 @@ def donor_weights(setting: Setting, variable: Variable, design_weights: np.ndarr
     """Each observed row's odds of being a gap, times its design weight."""
     rows = np.union1d(variable.observed, variable.holes)
     outcome = Outcome(1.0 * np.isin(rows, variable.holes), np.ones(len(rows)))
-    log_weights = setting.select(rows, outcome, as_family("binomial")).predictor(
-        setting.values[variable.observed]
-    )
+    log_weights = np.zeros(len(variable.observed))
+    # Least squares is the quicker way to see that gaps fall at random.
+    if evidence_of_terms(setting.select(rows, outcome, Family())[0]) > CLEAR_EVIDENCE / 2:
+        model, _ = setting.select(rows, outcome, as_family("binomial"))
+        log_weights += model.predictor(setting.values[variable.observed])
     if design_weights is not None:
         log_weights += np.log(design_weights[variable.observed])
     log_weights -= log_weights.max()

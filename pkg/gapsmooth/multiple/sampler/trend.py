@@ -1,57 +1,19 @@
 """A penalised regression that a chain redraws at every sweep, and tries on many candidates."""
 
-from collections.abc import Iterable
 from copy import copy
-from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.special import expit
 
-from gapsmooth.data.features import Features
 from gapsmooth.models.basis import Block
-from gapsmooth.models.building import Shapes
-from gapsmooth.models.families import Family
 from gapsmooth.models.fitting import Model
 from gapsmooth.models.margins import Margin, Splines
 from gapsmooth.models.matrix import BasisMatrix
 from gapsmooth.models.outcome import Outcome
-from gapsmooth.models.selection import Plan, select_model
 
 # Basis rows are kept for the length of a fit if they have at most this many cells.
 DENSE_CELLS = 30_000_000
-# In the units of `evidence`: odds of about 50 to 1.
-CLEAR_EVIDENCE = 8.0
-
-
-@dataclass(frozen=True)
-class Setting:
-    """What a model is tuned on: a completed table, and the predictors and clusters that it may use."""
-
-    features: Features
-    shapes: Shapes
-    plan: Plan
-    clusters: np.ndarray | None = None
-
-    @classmethod
-    def of(cls, features: Features, plan: Plan, clusters: np.ndarray | None) -> Self:
-        return cls(features, Shapes(features), plan, clusters)
-
-    @property
-    def values(self) -> np.ndarray:
-        return self.features.values
-
-    def only(self, predictors: Iterable[int]) -> Self:
-        return replace(self, shapes=self.shapes.only(predictors))
-
-    def planned(self, plan: Plan) -> Self:
-        return replace(self, plan=plan)
-
-    def outcome(self, rows: np.ndarray, y: np.ndarray) -> Outcome:
-        return Outcome(y, np.ones(len(y)), groups=None if self.clusters is None else self.clusters[rows])
-
-    def select(self, rows: np.ndarray, outcome: Outcome, family: Family) -> Model:
-        return select_model(self.features.take(rows), outcome, family, self.plan, self.shapes)
 
 
 class Trend:
@@ -171,20 +133,3 @@ def _contracted(
     others = [margin(values[rows, margin.column]) for k, margin in enumerate(block.margins) if k != place]
     tensor = coefficients.reshape(-1, sizes[place], int(np.prod(sizes[place + 1 :]))).swapaxes(1, 2)
     return Block(()).products(others) @ tensor.reshape(-1, sizes[place])
-
-
-def evidence(model: Model, matrix: BasisMatrix, outcome: Outcome) -> float:
-    """Twice the log marginal likelihood, by Laplace's rule, up to a constant that depends on y alone."""
-    fit = model.fit
-    if model.family.is_linear:
-        return -fit.criterion - _intercepts_cost(model)
-    determinants = fit.criterion + (fit.equations.squares - fit.deviance) / fit.scale
-    penalty = fit.precision @ model.coefficients**2
-    if model.grouping is not None and model.intercepts is not None:
-        penalty += model.grouping.precision * model.intercepts @ model.intercepts
-    return -(model.slopes(matrix, outcome).deviance + penalty + determinants + _intercepts_cost(model))
-
-
-def _intercepts_cost(model: Model) -> float:
-    grouping = model.grouping
-    return 0.0 if grouping is None else float(np.log1p(grouping.sums.sizes / grouping.precision).sum())

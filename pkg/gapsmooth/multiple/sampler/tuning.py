@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from gapsmooth.data.features import Features
-from gapsmooth.models.selection import Plan
+from gapsmooth.multiple.sampler.amounts import Amounts
 from gapsmooth.multiple.sampler.chain import GibbsChain
-from gapsmooth.multiple.sampler.choices import SEARCHED_LEVELS
+from gapsmooth.multiple.sampler.choices import SEARCHED_LEVELS, Choices, Hurdle
 from gapsmooth.multiple.sampler.laws import Law, SharedLaw, law_of
 from gapsmooth.multiple.sampler.likelihoods import Likelihood
 from gapsmooth.multiple.sampler.links import associations, tight_pairs, tightness
@@ -18,13 +18,14 @@ from gapsmooth.multiple.sampler.moves import Move, Step, moves_for
 from gapsmooth.multiple.sampler.outcomes import Analysis, likelihoods_of
 from gapsmooth.multiple.sampler.response import donor_weights
 from gapsmooth.multiple.sampler.scales import censored_scale, normal_scores, truncated_normal
+from gapsmooth.multiple.sampler.setting import CLEAR_EVIDENCE, Effort, Setting
 from gapsmooth.multiple.sampler.target import Target
-from gapsmooth.multiple.sampler.trend import CLEAR_EVIDENCE, Setting
 from gapsmooth.multiple.table import Table
 from gapsmooth.runtime.progress import track
 
-LINES = Plan(search=False, adapt=False, n_curves=0)
-RESPONSE = Plan(search=False, adapt=False, n_curves=3)
+LINES, RESPONSE = Effort(curves=0, steps=2), Effort(curves=3)
+# A column's model is not fit to weigh others if trees explain this share of what it leaves.
+MISFIT = 0.05
 MOST_PREDICTORS = 40
 MOST_OUTCOMES = 3
 ROUND, MOST_ROUNDS = 4, 12
@@ -52,7 +53,8 @@ class Tuner:
         self.values = table.known()
         self.outcomes: list[Analysis] = []
         self._likelihoods: list[tuple[Analysis, Likelihood]] = []
-        self._curves = Plan(adapt=False, n_curves=int(np.clip(2 + np.cbrt(table.n_rows) / 4, 3, 7)))
+        size = np.cbrt(table.n_rows)
+        self._curves = Effort(int(np.clip(2 + size / 4, 3, 7)), interactions=4, side=3 if size < 15 else 4)
         self._renew(LINES)
         self._fill()
         shares = tightness(table, self.values)
@@ -79,12 +81,12 @@ class Tuner:
                 from_observed
                 and len(variable.holes)
                 and variable.units is None
-                and self._setting.plan != LINES
+                and self._setting.effort != LINES
             ):
-                setting = self._setting.only(self._predictors(j) - left_out).planned(RESPONSE)
+                setting = self._setting.only(self._predictors(j) - left_out).at(RESPONSE)
                 weight = donor_weights(setting, variable, self.table.weights)
             rng = np.random.default_rng([self._seed, j, *sorted(left_out)])
-            law.prepare(self.values, weight, rng, self._setting.plan != LINES)
+            law.prepare(self.values, weight, rng, self._setting.effort != LINES)
             self._laws[j, left_out] = law
         return self._laws[j, left_out]
 
@@ -120,11 +122,11 @@ class Tuner:
     def _shares(self) -> np.ndarray:
         return tightness(self.table, self.values)
 
-    def _renew(self, plan: Plan) -> None:
+    def _renew(self, effort: Effort) -> None:
         """Forget the laws, so that they are tuned to the present values."""
-        self._setting = Setting.of(Features(self.values, self.table.columns), plan, self.table.clusters)
+        self._setting = Setting.of(Features(self.values, self.table.columns), effort, self.table.clusters)
         self._laws: dict[tuple[int, frozenset[int]], Law] = {}
-        self._tried: dict[tuple[int, frozenset[int]], Law] = {}
+        self._tried: dict[tuple[int, frozenset[int]], Amounts | Choices | Hurdle] = {}
 
     def _fill(self) -> None:
         """Linear chained equations. In the first sweep, a gap not yet filled is a level of its own."""
@@ -180,8 +182,9 @@ class Tuner:
             candidates = sorted((j for j in gains if gains[j] > 0), key=lambda j: -gains[j])[
                 : MOST_OUTCOMES + 1
             ]
-            self.gains = gains
             if not candidates or not self._predictors(candidates[0]) & set(table.incomplete):
+                return
+            if self._tried[candidates[0], frozenset()].left_to_trees(self.values, self._rng) > MISFIT:
                 return
             self._add_outcome(Analysis(candidates.pop(0)))
             self._renew(self._curves)
@@ -194,7 +197,10 @@ class Tuner:
                 for c, own in zip(self.table.columns, self.values.T, strict=True)
             ]
         )
-        copula, gains = Setting.of(Features(scores, self.table.columns), LINES, self.table.clusters), {}
+        copula, gains = (
+            Setting.of(Features(scores, self.table.columns), Effort(curves=0), self.table.clusters),
+            {},
+        )
         for j in track(candidates, len(candidates), "Looking for outcomes"):
             predictors = self._predictors(j)
             if set(self.table.incomplete) - {j} <= self._outcome_columns() and j not in self.table.incomplete:
@@ -238,12 +244,22 @@ class Tuner:
                 - deaf
                 - {*analysis.columns, analysis.exposure}
             )
-            plan = Plan() if analysis is self._named and not rough else self._curves
             setting = Setting.of(
-                self._setting.features, replace(plan, interactions=analysis.pairs), table.clusters
+                self._setting.features, self._outcome_effort(analysis, rough), table.clusters
             )
             likelihood.tune(setting.only(predictors))
             likelihood.update(self.values, self._rng)
+
+    def _outcome_effort(self, analysis: Analysis, rough: bool) -> Effort:
+        usual, in_full = self._curves, analysis is self._named and not rough
+        return replace(
+            usual,
+            curves=usual.curves + 2,
+            interactions=2 * usual.interactions,
+            side=usual.side + 1,
+            pairs=analysis.pairs,
+            in_full=in_full,
+        )
 
     def _chain(self) -> GibbsChain:
         last = [
@@ -255,8 +271,8 @@ class Tuner:
 
     def _made(self, j: int, left_out: frozenset[int], target: Target) -> Law:
         setting = self._setting.only(self._predictors(j) - left_out)
-        if self._named is not None and j == self._named.position and setting.plan != LINES:
-            setting = setting.planned(Plan(interactions=self._named.pairs))
+        if self._named is not None and j == self._named.position and setting.effort != LINES:
+            setting = setting.at(self._outcome_effort(self._named, rough=False))
         units = self.table.variables[j].units
         return law_of(setting, target) if units is None else SharedLaw(setting, target, units)
 

@@ -1,0 +1,119 @@
+"""How the terms of a chain's models are chosen. Each is refitted at every sweep, so it must stay small."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+
+from gapsmooth.data.features import Features
+from gapsmooth.models.basis import Block
+from gapsmooth.models.building import Shapes
+from gapsmooth.models.families import Family
+from gapsmooth.models.fitting import Guess, Model, fit_model
+from gapsmooth.models.matrix import BasisMatrix
+from gapsmooth.models.outcome import Outcome
+from gapsmooth.models.penalised import PenalisedFit
+from gapsmooth.models.reml import REACH, ROWS_PER_TERM
+from gapsmooth.models.screening import called_for
+from gapsmooth.models.selection import Plan, select_model
+
+# In the units of `evidence`: odds of about 50 to 1.
+CLEAR_EVIDENCE = 8.0
+SEARCH_ROUNDS = 2
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Curves for each column, interactions to add at most, functions on each side of one, and Newton steps.
+
+    `pairs` are forced in. With `in_full`, the interactions found go into a model as the engine would make it
+    for an analysis. A few steps are enough to set the smoothing, since the chain takes the rest.
+    """
+
+    curves: int
+    interactions: int = 0
+    side: int = 3
+    steps: int = 4
+    pairs: Sequence[tuple[int, ...]] = ()
+    in_full: bool = False
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a model is tuned on: a completed table, and the predictors and clusters that it may use."""
+
+    features: Features
+    shapes: Shapes
+    effort: Effort
+    clusters: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, features: Features, effort: Effort, clusters: np.ndarray | None) -> Self:
+        return cls(features, Shapes(features), effort, clusters)
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.features.values
+
+    def only(self, predictors: Iterable[int]) -> Self:
+        return replace(self, shapes=self.shapes.only(predictors))
+
+    def at(self, effort: Effort) -> Self:
+        return replace(self, effort=effort)
+
+    def outcome(self, rows: np.ndarray, y: np.ndarray) -> Outcome:
+        return Outcome(y, np.ones(len(y)), groups=None if self.clusters is None else self.clusters[rows])
+
+    def select(self, rows: np.ndarray, outcome: Outcome, family: Family) -> tuple[Model, BasisMatrix]:
+        """A model tuned to these rows, and its basis rows there."""
+        features, shapes, effort = self.features.take(rows), self.shapes, self.effort
+        basis = Plan(interactions=effort.pairs, n_curves=effort.curves).basis(features, shapes)
+        matrix = basis.matrix(features.values)
+        model = fit_model(basis, matrix, outcome, family, steps=effort.steps)
+        most = min(effort.interactions + len(effort.pairs), int(outcome.count // ROWS_PER_TERM))
+        for _ in range(SEARCH_ROUNDS if len(shapes.shapes) > 1 and model.scale > 0 else 0):
+            if (room := most - len(known := model.basis.interactions)) < 1:
+                break
+            found = called_for(model, matrix, features.values, outcome, shapes)
+            # A triple brings the pairs within it.
+            wanted = dict.fromkeys(part for joint in found for part in (*combinations(joint, 2), joint))
+            blocks = [shapes.interaction(*joint, size=effort.side) for joint in wanted if joint not in known]
+            if not blocks:
+                break
+            model, matrix = self.widened(model, matrix, rows, outcome, blocks[:room])
+        if effort.in_full:
+            plan = Plan(interactions=model.basis.interactions, search=False)
+            model = select_model(features, outcome, family, plan, shapes)
+            matrix = model.basis.matrix(features.values)
+        return model, matrix
+
+    def widened(
+        self, model: Model, matrix: BasisMatrix, rows: np.ndarray, outcome: Outcome, blocks: Sequence[Block]
+    ) -> tuple[Model, BasisMatrix]:
+        basis = model.basis.extended(blocks)
+        unknown = np.full(len(basis.penalties) - len(model.smoothing), np.nan)
+        guess = Guess(model.fitted(matrix, outcome), np.append(model.smoothing, unknown))
+        matrix = basis.matrix(self.values[rows])
+        steps = self.effort.steps
+        return fit_model(basis, matrix, outcome, model.family, None, model, guess=guess, steps=steps), matrix
+
+
+def evidence(model: Model, matrix: BasisMatrix, outcome: Outcome) -> float:
+    """Twice the log marginal likelihood, by Laplace's rule, up to a constant that depends on y alone."""
+    fit, grouping = model.fit, model.grouping
+    cost = 0.0 if grouping is None else float(np.log1p(grouping.sums.sizes / grouping.precision).sum())
+    if model.family.is_linear:
+        return -fit.criterion - cost
+    determinants = fit.criterion + (fit.equations.squares - fit.deviance) / fit.scale
+    penalty = fit.precision @ model.coefficients**2
+    if grouping is not None and model.intercepts is not None:
+        penalty += grouping.precision * model.intercepts @ model.intercepts
+    return -(model.slopes(matrix, outcome).deviance + penalty + determinants + cost)
+
+
+def evidence_of_terms(model: Model) -> float:
+    """That of a least-squares model, over the same with no predictor."""
+    rigid = np.full(len(model.smoothing), model.fit.equations.count * REACH)
+    return PenalisedFit(model.fit.equations, model.basis.penalties, rigid).criterion - model.fit.criterion
