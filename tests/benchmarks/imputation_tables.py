@@ -26,7 +26,7 @@ CART = """
 suppressPackageStartupMessages(library(mice))
 set.seed(1)
 invisible(mice(nhanes, m = 1, maxit = 1, method = "cart", printFlag = FALSE))
-used <- system.time(imputed <- mice(data, m = {m}, method = "cart", printFlag = FALSE, remove.collinear = FALSE))
+used <- system.time(imputed <- mice(data, {m}, "cart", printFlag = FALSE, remove.collinear = FALSE))
 list(seconds = used[[1]] + used[[2]], frames = unname(lapply(complete(imputed, "all"), as.list)))
 """
 
@@ -90,7 +90,9 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", metavar="FOLDER")
     options = parser.parse_args()
-    gs.multiple_impute(gs.datasets.load("airquality").assign(hot=lambda f: (f.Temp > 80).where(f.Wind > 5)), 2)
+    gs.multiple_impute(
+        gs.datasets.load("airquality").assign(hot=lambda f: (f.Temp > 80).where(f.Wind > 5)), 2
+    )
     rows = [compare(name, options) for name in options.names or FILES + FROM_R]
     print(markdown(rows))
     print(f"Median ratio of distances: {np.median([row[list(row)[2]] for row in rows]):.2f}")

@@ -14,9 +14,12 @@ from gapsmooth.multiple.table import Bounds
 
 
 def cell_bounds(
-    prepared: Prepared, columns: Sequence[Column], values: np.ndarray, holes: np.ndarray
+    prepared: Prepared, columns: Sequence[Column], values: np.ndarray, holes: np.ndarray, asked: np.ndarray
 ) -> dict[int, Bounds]:
-    """By position, for the variables that have any. `values` and `holes` are rows by variables."""
+    """By position, for the variables that have any. The matrices are rows by variables.
+
+    A row that may not have been `asked` is allowed to have no room between its bounds.
+    """
     position = {column.name: j for j, column in enumerate(columns)}
     found: dict[int, _Ends] = {}
 
@@ -47,7 +50,9 @@ def cell_bounds(
                 ends_of(other).narrow(values[:, j], not upper, j)
     for j, ends in found.items():
         series, remedy = prepared.working[columns[j].name], "Correct the cells, or widen the bounds."
-        refuse_rows(series, holes[:, j] & (ends.low > ends.high), "has no room between its bounds", remedy)
+        refuse_rows(
+            series, (holes & asked)[:, j] & (ends.low > ends.high), "has no room between its bounds", remedy
+        )
     return {
         j: Bounds(e.low, e.high, e.censored, tuple(e.floors), tuple(e.ceilings)) for j, e in found.items()
     }

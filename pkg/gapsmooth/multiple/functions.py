@@ -50,6 +50,9 @@ def unknown_rows(
     unknown = frame[sources].isna().any(axis=1).to_numpy()
     if not unknown.any():
         return unknown
+    if (result := computed(function, frame, label)).dtype == "boolean":
+        # In three-valued logic, false and unknown is false.
+        unknown = unknown & result.isna().to_numpy()
     results = []
     for end in (0, -1):
         filled = frame.copy(deep=False)

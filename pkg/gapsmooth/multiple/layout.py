@@ -108,7 +108,7 @@ class Layout:
         units = {j: groups[label] for j, label in self.grouped_by.items()}
         deduce(values, holes, surely_asked, self.relations, units)
         self._check_room(prepared, values, holes, gaps)
-        bounds = cell_bounds(prepared, self.columns, values, holes)
+        bounds = cell_bounds(prepared, self.columns, values, holes, surely_asked)
         followers = self._followers(holes) | {filters[self.position[label]] for label in prepared.conditions}
         variables = (
             Variable(

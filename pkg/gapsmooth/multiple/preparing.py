@@ -88,6 +88,7 @@ class Prepared:
             passed.append(gate)
             replies = answers(get_column(self.working, gate))
             maybe, surely = maybe & (replies != 0), surely & (replies == 1)
+            surely &= ~self.unknown.get(gate, np.False_)
         return maybe, surely
 
     def is_only_computed(self, label: Hashable) -> bool:
