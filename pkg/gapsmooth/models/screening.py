@@ -99,7 +99,11 @@ def _scores(
     variances: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The scores of the added functions and their covariance, net of what the model already holds."""
-    sums = added.matrix(values).transposed_times(slopes.score)
+    sums, squares = np.zeros((2, added.size))
+    for span in spans(len(values), BLOCK_ROWS):
+        products = added.rows(values[span])
+        sums += slopes.score[span] @ products
+        squares += variances[span] @ products**2
     # Most of a model's functions are shrunk too hard to stand in for anything.
     active = np.flatnonzero(model.fit.coefficient_edf > 0.1)
     rows = scattered_rows(len(values), max(SPREAD_ROWS, 15 * len(active)))
@@ -107,8 +111,14 @@ def _scores(
     products, weighted = added.rows(values[rows]), held.T * slopes.curvature[rows]
     system = weighted @ held
     system += np.diag(share * model.fit.precision[active] + 1e-9 * system.diagonal().mean())
-    left = (products - held @ np.linalg.solve(system, weighted @ products)) * np.sqrt(variances[rows, None])
-    return sums, left.T @ left / share
+    explained = np.linalg.solve(system, weighted @ products)
+    left = (products - held @ explained) * np.sqrt(variances[rows, None])
+    # Scaled to each function's squares over all rows, since a few rows can hold most of them.
+    seen = variances[rows] @ products**2
+    left *= np.sqrt(squares / np.where(seen > 0, seen, np.inf))
+    # What shrinkage left in the residuals is no sign of an interaction.
+    unshrunk = (model.fit.precision * model.coefficients)[active] @ explained
+    return (sums - unshrunk) * (seen > 0), left.T @ left
 
 
 def _forward(added: Basis, sums: np.ndarray, spread: np.ndarray, level: float) -> list[Joint]:

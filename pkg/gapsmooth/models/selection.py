@@ -22,7 +22,8 @@ __all__ = ["Plan", "select_model", "tuned_model"]
 ROUNDS = 4
 # A change of fit, as a share of the noise variance, after which curves are adapted again.
 MOVED = 0.02
-MOST_FAINT_PRODUCTS = 100
+# Time grows with the cube of the number of functions, so the search adds few beyond these.
+MOST_JOINT_FUNCTIONS, MOST_FAINT_PRODUCTS = 500, 100
 
 
 def select_model(
@@ -130,14 +131,18 @@ class _Search:
         return bool(starts)
 
     def add_interactions(self, shapes: Shapes) -> bool:
-        known = self.model.basis.interactions
+        basis, known = self.model.basis, self.model.basis.interactions
         room = int(self.n_rows // ROWS_PER_TERM) - len(known)
-        if len(shapes.shapes) < 2 or room < 1:
+        functions = sum(block.size for block in basis.blocks if len(block.columns) > 1)
+        if len(shapes.shapes) < 2 or room < 1 or functions >= MOST_JOINT_FUNCTIONS:
             return False
-        found = called_for(self.model, self.matrix, self.values, self.outcome, shapes)[:room]
-        # A triple brings the pairs within it.
-        wanted = dict.fromkeys(part for joint in found for part in (*combinations(joint, 2), joint))
-        return self._add([shapes.interaction(*joint) for joint in wanted if joint not in known])
+        blocks: dict[tuple[int, ...], Block] = {}
+        for joint in called_for(self.model, self.matrix, self.values, self.outcome, shapes)[:room]:
+            if functions + sum(block.size for block in blocks.values()) < MOST_JOINT_FUNCTIONS:
+                # A triple brings the pairs within it.
+                parts = (*combinations(joint, 2), joint)
+                blocks |= {part: shapes.interaction(*part) for part in parts if part not in known}
+        return self._add(list(blocks.values()))
 
     def add_faint_pairs(self, shapes: Shapes) -> bool:
         """Let each line change a little with every other column, so that no such change is taken as known.
