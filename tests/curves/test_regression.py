@@ -269,9 +269,13 @@ def test_the_test_finds_a_pure_interaction_and_spares_noise():
     assert (p_values[["a", "b"]] < 0.001).all().all() and (p_values.c < 0.05).sum() <= 2
 
 
-def test_units_and_shifts_carry_over():
-    plain = gs.regress(WAVE.incomplete, "y", m=3).effect("x1")
-    moved = gs.regress(WAVE.incomplete.assign(x1=WAVE.incomplete.x1 * 1024, y=WAVE.full.y + 1e6), "y", m=3)
+def test_units_and_shifts_carry_over(curve):
+    def fitted(change):
+        completed = [change(frame) for frame in curve.imputations[:3]]
+        return gs.regress(gs.Imputations.from_completed(change(WAVE.incomplete), completed), "y")
+
+    plain = fitted(lambda frame: frame).effect("x1")
+    moved = fitted(lambda frame: frame.assign(x1=frame.x1 * 1024, y=frame.y + 1e6))
     assert_allclose(moved.effect("x1").estimate - 1e6, plain.estimate, atol=1e-4)
     assert_allclose(moved.effect("x1").se, plain.se, rtol=1e-3)
 

@@ -147,7 +147,8 @@ class Curve:
         """The pooled covariance of the curve between the rows of a frame, for combinations of your own."""
         frame, estimator = as_frame(new), self._ready()
         estimator.scale(scale, False)
-        total = estimator.pooled(estimator.at(self._queries(frame), True), estimator.scale(scale, True)).total
+        values = estimator.at(self._queries(frame), True)
+        total = estimator.pooled(values, estimator.scale(scale, True)).combined.total
         return pd.DataFrame(estimator.if_offered(total), frame.index, frame.index)
 
     def effect(
@@ -316,7 +317,7 @@ class Curve:
         return plot_curve(self._estimator, self._observed, columns, level, simultaneous, average, by, scale)
 
     def __repr__(self) -> str:
-        facts = "; ".join(self._facts.values())
+        facts = "; ".join(fact for name, fact in self._facts.items() if name != "Interactions")
         return f"Curve({self.y!r} on {listing(self.x)}; {self.n_rows:,} rows; {facts})"
 
     def _queries(self, frame: pd.DataFrame) -> Features:

@@ -72,7 +72,7 @@ def strays(fits: Fits) -> bool:
     """Whether the EM curve is too far from the imputations' curve to share its variance."""
     example = fits.completions[0].features
     values = fits.at(example.take(np.linspace(0, len(example) - 1, ROWS_COMPARED).astype(np.intp)), False)
-    plain = pooled(values._replace(centre=None), np.inf, level_scale("link", fits.family, fits.family))
+    plain, _ = pooled(values._replace(centre=None), np.inf, level_scale("link", fits.family, fits.family))
     return bool(np.mean(np.abs(values.centre - plain.estimate) > plain.se) > MOST_APART)
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gapsmooth.curves.bands import multipliers
 from gapsmooth.curves.fits import Fits, Values
-from gapsmooth.curves.pooled import pooled
+from gapsmooth.curves.pooled import Pooled, pooled
 from gapsmooth.curves.scales import Scale, contrast_scale, level_scale
 from gapsmooth.curves.support import Support
 from gapsmooth.curves.sweeps import Sweep
@@ -15,7 +15,6 @@ from gapsmooth.data.features import Features
 from gapsmooth.data.limits import check_limit
 from gapsmooth.estimands.intervals import check_level
 from gapsmooth.models.families import Family
-from gapsmooth.multiple.rubin import Combined
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class Estimator:
         name = name or ("ratio" if compares and self.family.name == "cox" else "response")
         return (contrast_scale if compares else level_scale)(name, self.fits.family, self.family)
 
-    def pooled(self, values: Values, scale: Scale, contrasts: np.ndarray | None = None) -> Combined:
+    def pooled(self, values: Values, scale: Scale, contrasts: np.ndarray | None = None) -> Pooled:
         return pooled(values, self.complete_df, scale, contrasts)
 
     def table(
@@ -67,14 +66,14 @@ class Estimator:
     ) -> pd.DataFrame:
         """Limits are set on the scale where errors are about normal, and carried back with the estimate."""
         check_level(level)
-        combined, supported = self.pooled(values, scale, contrasts), values.supported
+        (combined, df), supported = self.pooled(values, scale, contrasts), values.supported
         if contrasts is not None:
             supported = np.abs(contrasts) @ ~supported == 0
-        half = combined.se * multipliers(combined.df, level, combined.total if simultaneous else None)
+        half = combined.se * multipliers(df, level, combined.total if simultaneous else None)
         estimate, slope = scale.back(combined.estimate)
         limits = np.sort([scale.back(combined.estimate + sign * half)[0] for sign in (-1, 1)], axis=0)
         with np.errstate(over="ignore"):
-            figures = self.if_offered([combined.se * np.abs(slope), *limits, combined.df, combined.fmi])
+            figures = self.if_offered([combined.se * np.abs(slope), *limits, df, combined.fmi])
         columns = dict(zip(["se", "lower", "upper", "df", "fmi"], figures, strict=True))
         return pd.DataFrame({"estimate": estimate, **columns, "supported": supported})
 

@@ -1,6 +1,7 @@
 """The curves of several completed samples, combined by Rubin's rules."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,14 @@ from gapsmooth.multiple.rubin import Combined
 ROUNDING = 1e-14
 
 
-def pooled(values: Values, complete_df: float, scale: Scale, contrasts: np.ndarray | None = None) -> Combined:
+class Pooled(NamedTuple):
+    """`df` is Barnard and Rubin's, or less at a point whose variance rests on few rows."""
+
+    combined: Combined
+    df: np.ndarray
+
+
+def pooled(values: Values, complete_df: float, scale: Scale, contrasts: np.ndarray | None = None) -> Pooled:
     """The curve on the working `scale`, or `contrasts` of it there, by the delta method.
 
     The allowance for smoothing bias is scaled by the observed share of the information, 1 - λ. The
@@ -33,8 +41,14 @@ def pooled(values: Values, complete_df: float, scale: Scale, contrasts: np.ndarr
         variance, allowance = contrasts @ variance @ contrasts.T, contrasts @ allowance @ contrasts.T
     observed = 1 - Combined.of(deviations, variance + allowance).missing_share
     within = variance + allowance * square(observed, observed) + square(bias, bias)
-    # Only the sampling variance is made from residuals. The rest dilutes its noise.
-    sampling, whole = (own.diagonal() if own.ndim == 2 else own for own in (variance, within))
-    diluted = np.divide(whole, sampling, out=np.ones(len(whole)), where=sampling > 0)
-    df = np.minimum(df * np.maximum(diluted, 1) ** 2, complete_df)
-    return replace(Combined.of(deviations, within, df), estimate=estimate)
+    combined = replace(Combined.of(deviations, within, complete_df), estimate=estimate)
+    return Pooled(combined, np.minimum(combined.df, _satterthwaite(combined, variance, df)))
+
+
+def _satterthwaite(combined: Combined, sampling: np.ndarray, sampling_df: np.ndarray | float) -> np.ndarray:
+    """The degrees of freedom of a total whose noisy parts are the sampling and the between variance."""
+    total = combined.se**2
+    own = sampling.diagonal() if sampling.ndim == 2 else sampling
+    share = np.divide(own, total, out=np.zeros(len(total)), where=total > 0)
+    inverse = share**2 / sampling_df + combined.missing_share**2 / max(combined.m - 1, 1)
+    return np.divide(1, inverse, out=np.full(len(total), np.inf), where=inverse > 0)

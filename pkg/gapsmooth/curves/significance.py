@@ -25,8 +25,8 @@ def effect_test(estimator: Estimator, sweep: Sweep) -> pd.Series:
     between = np.eye(1) if sweep.by is None else _centring(len(sweep.levels))
     contrasts = block_diag(np.kron(between, _shape(grid)), *[_shape(coarse)] * len(backgrounds))
     values = fits.adjusted(sweep.averages(grid), sweep.queries(grid), more)
-    shape = estimator.pooled(values, level_scale("link", fits.family, fits.family), contrasts)
-    figures = estimator.if_offered([shape.fmi.mean(), *largest_t(shape.estimate, shape.total, shape.df)])
+    shape, df = estimator.pooled(values, level_scale("link", fits.family, fits.family), contrasts)
+    figures = estimator.if_offered([shape.fmi.mean(), *largest_t(shape.estimate, shape.total, df)])
 
     values = values if fits.tuning is None else fits.at(sweep.queries(grid), False)
     curves = fits.family.mean(values.middle[: len(sweep.levels) * len(grid)]).reshape(len(sweep.levels), -1)

@@ -35,8 +35,9 @@ FIXED_SMOOTHING = (
     "variance is the sandwich made from its fit."
 )
 OWN_WITHIN = (
-    "R has no counterpart for the allowance for bias or the simultaneous band. pool.scalar was given "
-    "gapsmooth's within-imputation variance, which includes that allowance, and its degrees of freedom."
+    "R has no counterpart for the allowance for bias, the simultaneous band, or the fewer degrees of freedom "
+    "of a point that rests on few rows. pool.scalar was given gapsmooth's within-imputation variance, which "
+    "includes that allowance, and the limits were compared on Barnard and Rubin's degrees of freedom."
 )
 
 
@@ -52,9 +53,10 @@ def check_curve(curve: Curve, at: Any, agreement: Agreement) -> None:
     # Fits are pooled on their own scale: the link's, if they have one.
     scale = "response" if fits.family.is_linear else "link"
     with warnings.catch_warnings(action="ignore", category=GapsmoothWarning):
-        ours, means = curve.predict(points, LEVEL, scale=scale), curve.predict(points)["estimate"]
-    ours = ours.drop(columns="supported").set_axis(pd.Index([f"point {label}" for label in points.index]))
+        means = curve.predict(points)["estimate"]
     values, unit = fits.at(queries, False), np.std(first.y) if fits.family.is_linear else 1.0
+    ours = estimator.table(values._replace(df=np.inf), estimator.scale(scale, False), None, LEVEL, False)
+    ours = ours.drop(columns="supported").set_axis(pd.Index([f"point {label}" for label in points.index]))
 
     described = _described(fits.family)
     if (
@@ -90,8 +92,9 @@ def check_curve(curve: Curve, at: Any, agreement: Agreement) -> None:
         theirs = worker.call("check_mean", eta=estimates.mean(axis=0), family=described)
         agreement.compare("mean", ours.index, means, theirs, "linkinv")
     if completions.m > 1:
-        combined = estimator.pooled(values, estimator.scale(scale, False))
-        within, complete_df = np.tile(combined.within, (completions.m, 1)), combined.complete_df
+        combined = estimator.pooled(values, estimator.scale(scale, False)).combined
+        within = np.tile(combined.within, (completions.m, 1))
+        complete_df = np.full(len(points), estimator.complete_df)
         compare_pooling(ours, estimates, within, complete_df, LEVEL, False, agreement)
         agreement.note(OWN_WITHIN)
     elif function and "estimate" in ours:
