@@ -56,9 +56,9 @@ def test_bad_input_exits_with_a_message(run, arguments, message):
 @pytest.mark.parametrize(("condition", "covariates"), [("heavy", ["--x", "x1", "x2"]), ("weight>=2", [])])
 def test_eligible_takes_a_column_or_a_comparison(run, tmp_path, condition, covariates):
     frame = PROBLEM.incomplete[["y", "x1", "x2"]].assign(weight=lambda rows: 1 + rows.index % 3)
-    filtered = frame.assign(**{condition: frame.weight >= 2})
-    (filtered if condition == "heavy" else frame).to_csv(tmp_path / "data.csv", index=False)
+    frame = frame.assign(heavy=frame.weight >= 2) if condition == "heavy" else frame
+    frame.to_csv(tmp_path / "data.csv", index=False)
     _, output = run(*covariates, "--eligible", f"x1:{condition}", "--json")
-    curve = gs.regress(filtered, "y", covariates[1:] or None, m=3, eligible={"x1": condition})
+    curve = gs.regress(frame, "y", covariates[1:] or None, m=3, eligible={"x1": lambda f: f.eval(condition)})
     printed = [row["estimate"] for row in json.loads(output.out)["effects"]["x2"]["rows"]]
     assert printed == pytest.approx(curve.effect("x2").estimate.tolist(), rel=1e-4)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 WIDTH = 100
@@ -48,11 +49,20 @@ class Table:
     title: str
     frame: pd.DataFrame
 
+    @property
+    def _shown(self) -> pd.DataFrame:
+        """A nullable column leaves blank the figures that do not apply, such as the mean of a category."""
+        shown = self.frame.copy()
+        for position in np.flatnonzero(shown.dtypes == "Float64"):
+            cells = ["" if pd.isna(value) else _figure(value) for value in shown.iloc[:, position]]
+            shown.isetitem(position, cells)
+        return shown
+
     def __repr__(self) -> str:
-        return f"{self.title}\n{self.frame.to_string(float_format=_figure)}"
+        return f"{self.title}\n{self._shown.to_string(float_format=_figure)}"
 
     def _repr_html_(self) -> str:
-        table = self.frame.to_html(float_format=_figure)
+        table = self._shown.to_html(float_format=_figure)
         return f"<div><p><strong>{html.escape(self.title)}</strong></p>{table}</div>"
 
 
