@@ -14,8 +14,6 @@ from gapsmooth.models.outcome import Outcome
 from gapsmooth.models.posterior import Posterior
 from gapsmooth.models.splines import INTERVALS, orthogonal_splines
 
-# The plain basis is kept unless -2 log likelihood gains this, since a finer one costs time.
-MARGIN = 1.0
 # A function whose prior variance is under this share of its sampling variance changes no fit or band.
 LEAST_SIGNAL = 0.05
 # The k-th function's roughness is about k⁴, so this makes its variance fall as 1 / k.
@@ -43,8 +41,9 @@ def adapted(
     values: np.ndarray,
     slopes: Slopes,
     outcome: Outcome,
+    margin: float,
 ) -> Adapted | None:
-    """A better block than `plain` for the model's block at `place`, or None if `plain` will do.
+    """A better block than `plain` for the model's block at `place`, or None if none gains `margin`.
 
     `whole` holds all the column's functions on its first knots, of which `plain` has the smoothest. One
     rival is those functions with a penalty that barely grows, for ripples and for unrelated values at a few
@@ -68,10 +67,10 @@ def adapted(
     rough, splines, doubt = rough - AKAIKE, span, 1.0
     if np.count_nonzero(bins.precisions) > plain.size + 1:
         profile = bend_profile(bins, sum(part == "curve" for _, part in model.basis.penalty_names))
-        if line - profile.criterion > max(smooth + MARGIN, rough):
+        if line - profile.criterion > max(smooth + margin, rough):
             splines, spreads = orthogonal_splines(span, np.sort(x), _at_knots(profile, bins))
             doubt = profile.even_share
-    if splines is span and rough < smooth + MARGIN:
+    if splines is span and rough < smooth + margin:
         return None
     spreads = spreads[: max(np.count_nonzero(spreads * bins.precisions.sum() > LEAST_SIGNAL), 3)]
     penalties = {part: np.append(1.0, np.zeros(len(spreads))) for part in plain.penalties}

@@ -91,6 +91,8 @@ class BasisMatrix:
         def subtotal(task: slice) -> np.ndarray:
             return reduce(np.add, (summand(span, self[span]) for span in blocks[task]))
 
+        if len(blocks) <= BLOCKS_PER_TASK:
+            return subtotal(slice(None))
         return reduce(
             np.add, thread_map(subtotal, spans(len(blocks), BLOCKS_PER_TASK), n_jobs, "Summing over rows")
         )

@@ -22,6 +22,9 @@ __all__ = ["Plan", "select_model", "tuned_model"]
 ROUNDS = 4
 # A change of fit, as a share of the noise variance, after which curves are adapted again.
 MOVED = 0.02
+# What adapting must gain in -2 log likelihood. Predictions do best if only clear features are followed
+# (6 is Kass and Raftery's "strong" evidence), while a band must allow for doubtful ones.
+MARGIN, CAUTIOUS_MARGIN = 6.0, 1.0
 # Time grows with the cube of the number of functions, so the search adds few beyond these.
 MOST_JOINT_FUNCTIONS, MOST_FAINT_PRODUCTS = 500, 100
 
@@ -59,7 +62,7 @@ def tuned_model(
         search = _Search(basis, values, outcome, family, n_jobs, exact=plan.terms is not None)
         if shapes is not None and search.model.scale > 0:
             for _ in range(ROUNDS):
-                changed = plan.adapt and search.adapt(shapes)
+                changed = plan.adapt and search.adapt(shapes, CAUTIOUS_MARGIN if plan.cautious else MARGIN)
                 if not ((plan.search and search.add_interactions(shapes)) or changed):
                     break
             if plan.cautious and plan.search:
@@ -108,7 +111,7 @@ class _Search:
         self.plain = {place: block for place, block in enumerate(basis.blocks) if "curve" in block.penalties}
         self._adapted_at: np.ndarray | None = None
 
-    def adapt(self, shapes: Shapes) -> bool:
+    def adapt(self, shapes: Shapes, margin: float) -> bool:
         """Adapt every curve to its partial residuals, unless those are much as they were the last time."""
         model, eta = self.model, self.model.fitted(self.matrix, self.outcome)
         slopes = model.family.slopes(self.outcome, self.outcome.with_offset(eta))
@@ -119,7 +122,14 @@ class _Search:
         self._adapted_at, blocks, starts = eta, list(model.basis.blocks), {}
         for place, plain in self.plain.items():
             found = adapted(
-                plain, shapes.shapes[plain.columns[0]], place, model, self.values, slopes, self.outcome
+                plain,
+                shapes.shapes[plain.columns[0]],
+                place,
+                model,
+                self.values,
+                slopes,
+                self.outcome,
+                margin,
             )
             if found is not None or blocks[place] is not plain:
                 blocks[place] = plain if found is None else found.block

@@ -81,9 +81,9 @@ def orthogonal_splines(
     variance 1 and are uncorrelated, and so are their coefficients under the prior. Also returned are the
     curves' prior variances, the largest first.
     """
-    splines = replace(span, table=bend_table(len(variances) - 1) * np.r_[1, 1, np.sqrt(variances)])
+    splines = replace(span, table=bend_table(len(variances) - 1) * np.sqrt(np.append([1, 1], variances)))
     distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
-    most = POINTS_PER_KNOT * max(len(variances), 4 * INTERVALS)
+    most = POINTS_PER_KNOT * max(len(variances), 2 * INTERVALS)
     # With many ties, evenly spaced ranks would miss the rarer values.
     if len(ordered) > most:
         ordered = np.append(_spaced(ordered, most), _spaced(distinct, most // 20))
