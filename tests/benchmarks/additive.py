@@ -2,6 +2,7 @@
 
 python -m tests.benchmarks.additive           times and errors with five smooths and no pairs
 python -m tests.benchmarks.additive families  the same for yes/no and counts, beside bam and gamrs
+python -m tests.benchmarks.additive spike     the default curve's error at a spike, beside mgcv's
 python -m tests.benchmarks.additive sparse    errors of four smoothers when few of many predictors matter
 python -m tests.benchmarks.additive large     time and memory of the default fit as the table grows
 """
@@ -92,7 +93,7 @@ def families():
         y = 1.0 * (rng.random(n_rows) < expit(eta) if family == "binomial" else rng.poisson(np.exp(eta)))
         link = logit if family == "binomial" else np.log
         models = {"Additive": gs.Additive(family=family, interactions=False, n_jobs=1)}
-        for k, method in product((10, 20), ("fREML", "efs")):
+        for k, method in product((10, 14, 20), ("fREML", "efs")):
             models[f"gamrs, {method}, k = {k}"] = gamrs.Gam(family=family, k_default=k, method=method)
         results = {}
         for name, model in models.items():
@@ -101,13 +102,32 @@ def families():
             )
             predicted = fit.predict(queries)
             results[name] = {"seconds": seconds, "error": np.mean((link(predicted) - truth) ** 2)}
-        for k in (10, 20):
+        for k in (10, 14, 20):
             code = f"k <- {k}; family <- {family}; ways <- c(discrete = TRUE){BAM}"
             found = run_r(code, train=named(x, y=y), test=named(queries, truth=truth))
             results[f"bam, discrete, k = {k}"] = found["discrete"]
         for name, result in results.items():
             ratio = result["seconds"] / results["Additive"]["seconds"]
             yield {"rows": n_rows, "family": family, "method": name, **result, "time / ours": ratio}
+
+
+def spike(replicates=300):
+    def truth(x):
+        return 1.5 * np.exp(-30 * (x - 0.3) ** 2)
+
+    rng, grid = np.random.default_rng(2027), pd.DataFrame({"x": np.linspace(-1.95, 1.95, 60)})
+    rows = pd.DataFrame({"set": np.repeat(range(replicates), 500), "x": rng.uniform(-2, 2, 500 * replicates)})
+    rows["y"] = truth(rows.x) + 0.6 * rng.standard_normal(len(rows))
+    ours = [gs.regress(own, "y", x=["x"]).predict(grid).estimate for _, own in rows.groupby("set")]
+    code = """unname(lapply(split(rows, rows$set), function(own)
+      as.vector(predict(mgcv::gam(y ~ s(x, bs = 'ad'), data = own, method = 'REML'), grid))))"""
+    errors = 1000 * (
+        (np.array([ours, run_r(code, rows=rows, grid=grid)]) - truth(grid.x.to_numpy())) ** 2
+    ).mean(axis=2)
+    for name, own in zip(
+        ["regress", "mgcv, adaptive", "difference"], [*errors, errors[0] - errors[1]], strict=True
+    ):
+        yield {"method": name, "error x 1000": own.mean(), "standard error": own.std() / np.sqrt(replicates)}
 
 
 def sparse(replicates=3):
@@ -138,6 +158,7 @@ def large():
 
 
 if __name__ == "__main__":
-    table = {"peers": peers, "families": families, "sparse": sparse, "large": large}[[*sys.argv, "peers"][1]]
+    tables = {table.__name__: table for table in (peers, families, spike, sparse, large)}
+    table = tables[sys.argv[1] if sys.argv[1:] else "peers"]
     with threadpool_limits(1):
         print(markdown(list(table())))

@@ -92,6 +92,6 @@ def test_values_at_a_few_levels_need_not_be_smooth():
     for _ in range(20):
         x = rng.integers(0, 9, (400, 1))
         y = 1.0 * (x[:, 0] == 6) + rng.normal(size=400)
-        fits = [gs.Additive(adapt=on).fit(x, y) for on in (True, False)]
+        fits = [gs.Additive(adapt=on, cautious=True).fit(x, y) for on in (True, False)]
         errors += [np.mean((fit.predict(levels) - (levels[:, 0] == 6)) ** 2) for fit in fits]
     assert errors[0] < 0.9 * errors[1]
