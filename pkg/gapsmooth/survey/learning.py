@@ -56,7 +56,9 @@ def prepared_learner(learner: BaseEstimator | None, sample: Sample, method: str)
 
 def _default_learner(sample: Sample) -> Smoother:
     # Fine detail averages out of a total, and the forest finds what is left of it.
-    additive, forest = partial(Additive, adapt=False), Forest(forest_size(len(sample.answers)))
+    # So it does with interactions in a table that is both long and wide, where their search takes longest.
+    additive = partial(Additive, adapt=False, search=sample.minor is None)
+    forest = Forest(forest_size(len(sample.answers)))
     if sample.has_many_levels:
         return additive()
     if sample.levels is not None:
