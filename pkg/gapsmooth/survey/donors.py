@@ -32,10 +32,10 @@ class DonorForest:
             n_jobs=sample.n_jobs,
         )
 
-    def weights(self, features: Features, predicted: np.ndarray) -> ForestWeights:
-        """Eligible rows by donors, under one draw of the predictors' gaps."""
+    def weights(self, features: Features, predicted: np.ndarray, folds: np.ndarray) -> ForestWeights:
+        """These rows by donors."""
         sample, training = self._sample, self._sample.folds[self._sample.donors]
-        held_out = HeldOut(training, np.where(sample.folds <= training.max(), sample.folds, -1))
+        held_out = HeldOut(training, np.where(folds <= training.max(), folds, -1))
         return ForestWeights(
             self._groves, self._weight, _joined(features, predicted), held_out=held_out, n_jobs=sample.n_jobs
         )

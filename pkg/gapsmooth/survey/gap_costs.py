@@ -50,14 +50,14 @@ class GapCosts:
         return share**2 * self._effect(position) * weight.sum() ** 2 / (weight @ weight)
 
     def _effect(self, position: int) -> float:
-        """The share of the item's variance that the predictor carries where it is known, less chance's."""
+        """The share of the item's variance that the predictor carries where it is known, beyond chance."""
         sketch, columns = self.sketch, self.sketch.spans[position][:-1]
         known = sketch.training[np.ix_(~sketch.gaps[sketch.responded, position], columns)]
         slopes, noise = self._fit
         if len(known) < 2:
             return 0.0
         return max(
-            float(((known @ slopes[columns]).var(axis=0) - noise * len(columns) / len(known)).max()), 0
+            float(((known @ slopes[columns]).var(axis=0) - 2 * noise * len(columns) / len(known)).max()), 0
         )
 
     @cached_property

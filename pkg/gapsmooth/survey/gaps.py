@@ -1,29 +1,29 @@
 """Predictors that have gaps of their own: each is drawn, kept with its gaps as a level, or left out."""
 
-import math
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit
 
+from gapsmooth.data.columns import Column
 from gapsmooth.data.features import Features
 from gapsmooth.models.matrix import BasisMatrix
 from gapsmooth.models.outcome import Outcome
 from gapsmooth.multiple.predictor_gaps import draw_predictor_gaps
-from gapsmooth.smoothers.forest import Forest
 from gapsmooth.survey.gap_costs import GapCosts
 from gapsmooth.survey.regressors import Coding
-from gapsmooth.survey.response import floor_for, ridge_logistic
+from gapsmooth.survey.response import ridge_logistic
 from gapsmooth.survey.sample import GAP_STREAM, Sample
-from gapsmooth.survey.sketch import Sketch
+from gapsmooth.survey.sketch import MOST_SCORES, Sketch
+from gapsmooth.survey.skips import SkipPatterns
 
 # Gaps are left undrawn if that adds under this share to the squared error: a bias of 0.14 standard errors.
 TOLERATED = 0.02
 # Their noise adds a tenth to the part of the variance that the predictors' gaps cause.
 DRAWS = 10
-# A skip pattern is exact, so a small forest on a few rows finds it.
-PATTERN_TREES, PATTERN_ROWS = 20, 2_000
+# The imputer learns from this many respondents with no gap to draw. Its parameters' noise is counted.
+MOST_COMPLETE_ROWS = 3_000
 
 Gaps = dict[Hashable, np.ndarray]
 
@@ -38,13 +38,13 @@ def plan_gaps(
     features, holes = sample.features, np.isnan(sample.features.values)
     if not sample.has_gaps or not holes.any():
         return sample, {}
-    costs, rng = GapCosts(sketch := Sketch(sample)), sample.generator(GAP_STREAM)
+    costs, patterns = GapCosts(sketch := Sketch(sample)), SkipPatterns(sample)
     to_draw, dropped, values = {}, {}, features.values.copy()
     for position, name in enumerate(features.names):
         gaps = holes[:, position] & ~not_asked.get(name, np.False_)
         if costs.as_level(position, gaps[sketch.rows]) < TOLERATED:
             continue
-        gaps &= ~_skipped(sample, position, rng)
+        gaps[gaps] = ~patterns.not_asked(position, np.flatnonzero(gaps))
         if costs.as_level(position, gaps[sketch.rows]) < TOLERATED:
             continue
         if costs.at_random(position, gaps[sketch.rows]) < TOLERATED:
@@ -67,19 +67,27 @@ def with_gaps_drawn(sample: Sample, to_draw: Gaps) -> Sample:
     gaps = {j: to_draw[name] for j, name in enumerate(features.names) if name in to_draw}
     if not gaps:
         return sample
+    responded = sample.donors.copy()
+    responded[sample.sampled] = _responded_but_for_break_offs(sample, gaps, rng)
     # Rows outside the sample must steer nothing. They keep their gaps.
-    rows, responded = sample.sampled, _responded_but_for_break_offs(sample, gaps, rng)
+    rows, item, answers = sample.sampled.copy(), sample.column, sample.y
+    complete = np.flatnonzero(sample.donors & ~np.any(list(gaps.values()), axis=0))
+    rows[rng.permutation(complete)[MOST_COMPLETE_ROWS:]] = False
+    if sample.levels is not None and len(sample.levels) > MOST_SCORES + 1:
+        # A model for each of many levels is slow, and their best score carries most of what they tell.
+        score = sample.outcomes_of(sample.y) @ Sketch(sample).level_scores[:, 0]
+        item, answers = Column(item.name), np.where(sample.missing, np.nan, score)
     clusters = None if sample.psu is None else np.unique(sample.psu[rows], return_inverse=True)[1]
     copies = draw_predictor_gaps(
         features.take(rows),
-        sample.column,
-        sample.y[rows],
+        item,
+        answers[rows],
         list(gaps),
         DRAWS,
         rng,
         clusters,
         sample.n_jobs,
-        responded,
+        responded[rows],
     )
     draws = []
     for copy in copies:
@@ -91,28 +99,6 @@ def with_gaps_drawn(sample: Sample, to_draw: Gaps) -> Sample:
     return replace(
         sample, features=first, redraws=tuple(draws[1:]), drawn=tuple(features.names[j] for j in gaps)
     )
-
-
-def _skipped(sample: Sample, position: int, rng: np.random.Generator) -> np.ndarray:
-    """Rows like which nobody has the predictor, as with a question that children are not asked.
-
-    Only the others' values may tell. Their gaps are filled at random, or questions lost together would pass
-    for one another's filters.
-    """
-    features, known = sample.features, ~np.isnan(sample.features.values[:, position])
-    others = features.select([j for j in range(len(features.columns)) if j != position])
-    training = rng.permutation(np.flatnonzero(sample.sampled))[:PATTERN_ROWS]
-    if not others.columns:
-        return np.zeros(len(known), dtype=bool)
-    for values in others.values.T:
-        gaps = np.isnan(values)
-        if gaps.any() and (seen := values[training][~gaps[training]]).size:
-            values[gaps] = rng.choice(seen, gaps.sum())
-    leaf = math.isqrt(len(training)) // 2 + 1
-    forest = Forest(PATTERN_TREES, leaf, 1.0, random_state=sample.random_state, n_jobs=sample.n_jobs)
-    chance = forest.fit(others.take(training), known[training]).predict(others)
-    chance[training] = forest.held_out_predictions()
-    return chance < floor_for(known[sample.sampled].mean())
 
 
 def _responded_but_for_break_offs(

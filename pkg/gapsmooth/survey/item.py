@@ -110,7 +110,8 @@ class ImputedItem:
         """For each draw, eligible rows by donors: the distribution of y given the predictors."""
         # Ranks, so that a few extreme values do not decide every split.
         forest = DonorForest(self.sample, self.scores[0], rank_scores(self.sample.answers))
-        return [forest.weights(*version) for version in zip(self.sample.versions(), self.scores, strict=True)]
+        versions = zip(self.sample.versions(), self.scores, strict=True)
+        return [forest.weights(features, scores, self.sample.folds) for features, scores in versions]
 
     def shifted(self, shift: float) -> Self:
         """The item with every imputed mean moved by `shift`, as far as its bounds allow. Affects `totals`."""

@@ -79,12 +79,11 @@ def learn(learner: BaseEstimator, sample: Sample, y: np.ndarray) -> Learned:
     It takes the design weights, or a few huge units taken with certainty would decide the fit for everyone.
     """
     features, donors, folds = with_a_column(sample.features), sample.donors, sample.folds
-    versions = map(with_a_column, sample.versions())
     if not isinstance(learner, Smoother):
         models = FoldModels.fit(learner, features, donors, y, sample.weight[donors], folds)
-        return Learned(learner, [models.predict(version, folds) for version in versions])
+        return Learned(learner, sample.over_draws(lambda x, rows, _: models.predict(x, folds[rows])))
     smoother = clone(learner).fit(features.take(donors), y, sample.weight[donors], folds[donors])
-    predicted = [smoother.predict(version, folds)[:, None] for version in versions]
+    predicted = sample.over_draws(lambda x, rows, _: smoother.predict(with_a_column(x), folds[rows])[:, None])
     return Learned(smoother, predicted, lambda values: smoother.weights(features, folds).T @ values)
 
 

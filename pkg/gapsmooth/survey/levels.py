@@ -40,7 +40,9 @@ def _multinomial(learner: BaseEstimator, sample: Sample, codes: np.ndarray) -> L
     indexes = [np.hstack(parts) for parts in zip(*(fit.predicted for fit in fits), strict=True)]
     outcomes, forest = sample.outcomes_of(sample.answers), DonorForest(sample, indexes[0], targets)
     logits = _logit_shares(sample, codes, indexes)
-    leaves = [forest.weights(*version) @ outcomes for version in zip(sample.versions(), indexes, strict=True)]
+    leaves = sample.over_draws(
+        lambda x, rows, draw: forest.weights(x, indexes[draw][rows], sample.folds[rows]) @ outcomes
+    )
     roots = np.sqrt(sample.weight[sample.donors])[:, None]
     errors = [(roots * (outcomes - shares[0][sample.donors])).ravel() for shares in (logits, leaves)]
     smooth, rough = convex_mix(np.column_stack(errors))

@@ -31,8 +31,11 @@ def prepared_sample(
 def _with_minor_set_aside(sample: Sample, needed: set[Hashable]) -> Sample:
     """Minor predictors still enter the response model, so any bias that they explain is still removed."""
     features, count = sample.features, max(FEWEST_STRONG, MOST_CELLS // sample.sampled.sum())
-    if len(features.columns) <= count:
+    if len(features.columns) <= count + len(needed):
         return sample
-    strong = set(Sketch(sample).strongest(count)) | {features.position(name) for name in needed}
+    # Predictors that must be drawn are kept, and the others are chosen to serve the rows that lack those.
+    drawn = {features.position(name) for name in needed}
+    others = [j for j in range(len(features.columns)) if j not in drawn]
+    strong = drawn | set(Sketch(sample).strongest(count, others))
     minor = set(range(len(features.columns))) - strong
     return replace(sample, features=features.select(sorted(strong)), minor=features.select(sorted(minor)))

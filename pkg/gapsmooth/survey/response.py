@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from gapsmooth.data.columns import Column
+from gapsmooth.data.features import Features
 from gapsmooth.models.basis import Basis, Block
 from gapsmooth.models.families import as_family
 from gapsmooth.models.fitting import Model, fit_model
@@ -40,34 +41,39 @@ def response_probabilities(sample: Sample, predicted: list[np.ndarray]) -> list[
     A logistic regression on ranks follows smooth trends, which a forest flattens, and the forest finds the
     rest. They are mixed by their held-out error. Both also see the item's `predicted` value.
     """
-    sampled, folds = sample.sampled, sample.folds[sample.sampled]
-    r, probabilities = sample.donors[sampled].astype(float), [np.ones(len(sampled)) for _ in predicted]
+    sampled, folds = sample.sampled, sample.folds
+    r = sample.donors[sampled].astype(float)
     if r.all():
-        return probabilities
-    versions = (
-        with_a_column(features.joined(Column("(prediction)"), m[:, 0]) if m.shape[1] == 1 else features).take(
-            sampled
+        return [np.ones(len(sampled)) for _ in predicted]
+    # Minor predictors' gaps are left aside: they could only make the weights uneven.
+    minor = [] if sample.minor is None else Coding.of(sample.minor).blocks(sample.minor, ranks=True)
+    fixed = np.hstack([np.ones((len(sampled), 1)), *minor])
+
+    def inputs(features: Features, m: np.ndarray) -> Features:
+        return with_a_column(
+            features.joined(Column("(prediction)"), m[:, 0]) if m.shape[1] == 1 else features
         )
-        for features, m in zip(sample.versions(), predicted, strict=True)
-    )
-    fixed = np.ones((len(r), 1))
-    if sample.minor is not None:
-        minor = sample.minor.take(sampled)
-        fixed = np.hstack([fixed, Coding.of(minor).matrix(minor, ranks=True)])
+
+    def regressors(features: Features, rows: np.ndarray) -> BasisMatrix:
+        return BasisMatrix.of(np.hstack([fixed[rows], coding.matrix(features, ranks=True)]))
+
+    def both(features: Features, rows: np.ndarray, draw: int) -> np.ndarray:
+        features = inputs(features, predicted[draw][rows])
+        smooth = logistic.predict_without(
+            regressors(features, rows), np.where(sampled[rows], folds[rows], -1)
+        )
+        return np.column_stack([smooth, forest.predict(features, folds[rows])])
+
+    training = inputs(sample.features, predicted[0]).take(sampled)
+    coding = Coding.of(training)
     # Where interviewers lose whole PSUs, the rows of one tell little more than a single row would.
     outcome = Outcome(r, np.ones(len(r)), design_effect=sample.design_effect(r, sampled))
+    matrix = regressors(training, sampled)
+    logistic = WorkingModel(ridge_logistic(matrix, outcome), matrix, outcome, folds[sampled])
     forest = Forest(
         forest_size(len(r)), math.isqrt(len(r)), random_state=sample.random_state, n_jobs=sample.n_jobs
     )
-    for draw, features in enumerate(versions):
-        if draw == 0:
-            coding = Coding.of(features)
-            forest.fit(features, r, groups=folds)
-        matrix = BasisMatrix.of(np.hstack([fixed, coding.matrix(features, ranks=True)]))
-        if draw == 0:
-            logistic = WorkingModel(ridge_logistic(matrix, outcome), matrix, outcome, folds)
-        both = np.column_stack([logistic.predict_without(matrix, folds), forest.predict(features, folds)])
-        if draw == 0:
-            mix = convex_mix(r[:, None] - both)
-        probabilities[draw][sampled] = np.maximum(both @ mix, floor_for(r.mean()))
-    return probabilities
+    forest.fit(training, r, groups=folds[sampled])
+    found = sample.over_draws(both)
+    mix = convex_mix(r[:, None] - found[0][sampled])
+    return [np.where(sampled, np.maximum(pair @ mix, floor_for(r.mean())), 1.0) for pair in found]

@@ -1,8 +1,9 @@
 """One item and its predictors, on the rows that were asked the question."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -118,14 +119,29 @@ class Sample:
         by_unit = np.bincount(self.units[rows], deviations)
         return max(float(by_unit @ by_unit / (deviations @ deviations or 1.0)), 1.0)
 
-    def versions(self) -> Iterator[Features]:
-        """The predictors under each draw of their gaps."""
-        yield self.features
+    def versions(self, rows: np.ndarray | slice = slice(None)) -> Iterator[Features]:
+        """The predictors of these rows under each draw of their gaps."""
+        first = self.features.take(rows)
+        yield first
         for redraw in self.redraws:
-            values = self.features.values.copy()
+            values = first.values.copy()
             for position, column in redraw.items():
-                values[:, position] = column
-            yield replace(self.features, values=values)
+                values[:, position] = column[rows]
+            yield replace(first, values=values)
+
+    def over_draws(self, predict: Callable[[Features, np.ndarray, int], np.ndarray]) -> list[np.ndarray]:
+        """predict(features, their rows, draw) under each draw. Only the rows that differ are redone."""
+        results = [predict(self.features, np.arange(len(self.y)), 0)]
+        differs = np.zeros(len(self.y), dtype=bool)
+        for redraw in self.redraws:
+            for position, column in redraw.items():
+                differs |= np.abs(column - self.features.values[:, position]) > 0
+        rows = np.flatnonzero(differs)
+        for draw, features in enumerate(islice(self.versions(rows), 1, None), 1):
+            results.append(results[0].copy())
+            if len(rows):
+                results[draw][rows] = predict(features, rows, draw)
+        return results
 
     def generator(self, *stream: int) -> np.random.Generator:
         """A separate stream for each use, so that results do not depend on the order of calls."""

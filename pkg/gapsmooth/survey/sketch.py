@@ -1,5 +1,6 @@
 """A quick least-squares fit of an item, to tell which predictors matter and how much."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -79,12 +80,12 @@ class Sketch:
         values = sample.outcomes_of(y) @ self.level_scores if sample.has_many_levels else y[:, None]
         return _standardised(values)
 
-    def strongest(self, count: int) -> list[int]:
+    def strongest(self, count: int, among: Sequence[int]) -> list[int]:
         """Predictors by forward selection, for the item and its square, in which interactions show."""
         targets = np.hstack([self.targets, _standardised(rank_scores(self.targets[:, 0])[:, None] ** 2)])
         gram, moments = self.gram.copy(), self.training.T @ targets
         noise = targets.shape[1] - np.sum(moments * linalg.solve(gram, moments)) / len(targets)
-        left = dict(enumerate(self.spans))
+        left = {position: self.spans[position] for position in among}
         chosen: list[int] = []
 
         def gain(position: int) -> float:
@@ -92,7 +93,7 @@ class Sketch:
             explained = np.sum(moments[span] * np.linalg.solve(gram[np.ix_(span, span)], moments[span]))
             return float(explained - noise * (len(span) - 1))
 
-        while len(chosen) < count:
+        while left and len(chosen) < count:
             chosen.append(max(left, key=gain))
             span = left.pop(chosen[-1])
             slopes = np.linalg.solve(gram[np.ix_(span, span)], gram[span])

@@ -74,7 +74,8 @@ class FoldModels:
         first = next(iter(self.models.values()))
         table, predicted = _table(first, features, self.coding), np.zeros((len(folds), self.n_levels))
         for fold, model in self.models.items():
-            own = folds == fold
+            if not (own := folds == fold).any():
+                continue
             if is_classifier(model):
                 predicted[np.ix_(own, model.classes_)] = model.predict_proba(table[own])
             else:
