@@ -17,10 +17,15 @@ from gapsmooth.smoothers.forest import Forest
 from gapsmooth.smoothers.linear import Linear
 from gapsmooth.smoothers.seeding import seeded_copy
 from gapsmooth.smoothers.stack import Stack
+from gapsmooth.survey.linked import lend, predict
 from gapsmooth.survey.sample import Sample
+from gapsmooth.survey.sketch import MOST_SCORES
 from gapsmooth.survey.wrapped import FoldModels, weight_parameter
 
 Fitted: TypeAlias = BaseEstimator | list[BaseEstimator]
+Lend: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# The search for interactions takes longest, and a forest finds them well in rows times predictors past this.
+MOST_SEARCHED_CELLS = 100_000
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class Learned:
 
     model: Fitted
     predicted: list[np.ndarray]
-    lend: Callable[[np.ndarray], np.ndarray] | None = None
+    lend: Lend | None = None
 
 
 def forest_size(n_rows: int) -> int:
@@ -56,8 +61,8 @@ def prepared_learner(learner: BaseEstimator | None, sample: Sample, method: str)
 
 def _default_learner(sample: Sample) -> Smoother:
     # Fine detail averages out of a total, and the forest finds what is left of it.
-    # So it does with interactions in a table that is both long and wide, where their search takes longest.
-    additive = partial(Additive, adapt=False, search=sample.minor is None)
+    cells = sample.features.values.size * (MOST_SCORES if sample.has_many_levels else 1)
+    additive = partial(Additive, adapt=False, search=cells <= MOST_SEARCHED_CELLS)
     forest = Forest(forest_size(len(sample.answers)))
     if sample.has_many_levels:
         return additive()
@@ -83,8 +88,10 @@ def learn(learner: BaseEstimator, sample: Sample, y: np.ndarray) -> Learned:
         models = FoldModels.fit(learner, features, donors, y, sample.weight[donors], folds)
         return Learned(learner, sample.over_draws(lambda x, rows, _: models.predict(x, folds[rows])))
     smoother = clone(learner).fit(features.take(donors), y, sample.weight[donors], folds[donors])
-    predicted = sample.over_draws(lambda x, rows, _: smoother.predict(with_a_column(x), folds[rows])[:, None])
-    return Learned(smoother, predicted, lambda values: smoother.weights(features, folds).T @ values)
+    predicted = sample.over_draws(
+        lambda x, rows, _: predict(smoother, with_a_column(x), folds[rows])[:, None]
+    )
+    return Learned(smoother, predicted, partial(lend, smoother, features, folds))
 
 
 def learner_name(model: Fitted, sample: Sample) -> str:

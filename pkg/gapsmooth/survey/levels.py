@@ -11,8 +11,11 @@ from sklearn.linear_model import LogisticRegression
 from gapsmooth.smoothers.stack import convex_mix
 from gapsmooth.survey.donors import DonorForest
 from gapsmooth.survey.learning import Learned, learn, with_a_column
-from gapsmooth.survey.sample import Sample
+from gapsmooth.survey.sample import SKETCH_STREAM, Sample
 from gapsmooth.survey.sketch import Sketch
+
+# Enough for a few coefficients of each level, whose totals targeting then makes exact.
+MOST_LOGIT_ROWS = 4_000
 
 
 def learn_levels(learner: BaseEstimator, sample: Sample) -> Learned:
@@ -53,8 +56,9 @@ def _multinomial(learner: BaseEstimator, sample: Sample, codes: np.ndarray) -> L
 def _logit_shares(sample: Sample, codes: np.ndarray, indexes: list[np.ndarray]) -> list[np.ndarray]:
     shares = [np.zeros((len(sample.y), codes.max() + 1)) for _ in indexes]
     index, folds = indexes[0][sample.donors], sample.folds[sample.donors]
+    chosen = sample.generator(SKETCH_STREAM, 1).permutation(len(codes))[:MOST_LOGIT_ROWS]
     for fold in np.unique(sample.folds):
-        training, own = folds != fold, sample.folds == fold
+        training, own = chosen[folds[chosen] != fold], sample.folds == fold
         if np.ptp(codes[training]) == 0:
             for share in shares:
                 share[own, codes[training][0]] = 1

@@ -13,7 +13,7 @@ from gapsmooth.survey.sketch import Sketch
 from gapsmooth.survey.wrapped import reads_names
 
 # The default learner's time grows with rows times predictors. Past this many it gets the strongest only.
-MOST_CELLS = 300_000
+MOST_CELLS = 200_000
 FEWEST_STRONG = 15
 
 

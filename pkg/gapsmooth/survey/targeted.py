@@ -1,7 +1,5 @@
 """The default estimator: imputation targeted so that it is doubly robust."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from gapsmooth.design.domains import Domains
@@ -11,7 +9,7 @@ from gapsmooth.survey.amounts import allowing_for_unseen_tail
 from gapsmooth.survey.bounds import within_bounds
 from gapsmooth.survey.estimator import Compare, Estimator, level_probabilities
 from gapsmooth.survey.item import ImputedItem
-from gapsmooth.survey.learning import Fitted, learn
+from gapsmooth.survey.learning import Fitted, Lend, learn
 from gapsmooth.survey.levels import learn_levels
 from gapsmooth.survey.targeting import Targeted, target
 
@@ -52,9 +50,7 @@ class TargetedEstimator(Estimator):
     weights for m*.
     """
 
-    def __init__(
-        self, item: TargetedItem, draw: int, lend: Callable[[np.ndarray], np.ndarray] | None
-    ) -> None:
+    def __init__(self, item: TargetedItem, draw: int, lend: Lend | None) -> None:
         self._item, self._draw = item, draw
         sample = self.sample = item.sample
         self.predicted, self.probability = item.scores[draw], item.probabilities[draw]
@@ -68,7 +64,8 @@ class TargetedEstimator(Estimator):
             # y also reaches the total through m, unless the donors' weights already balance the smoother's.
             imbalance = sample.weight.copy()
             imbalance[donors] *= 1 - self.factor
-            self.influence = self.factor + self.targeted.slope * lend(imbalance) / sample.weight[donors]
+            lent = lend(imbalance, sample.answers - self.targeted.fitted[donors, 0])
+            self.influence = self.factor + self.targeted.slope * lent / sample.weight[donors]
         if sample.is_amount and sample.has_gaps:
             self.influence = allowing_for_unseen_tail(sample, self.targeted, self.influence)
         imputed = self.targeted.fitted[sample.missing]
