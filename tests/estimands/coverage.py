@@ -1,7 +1,8 @@
 """Coverage and size after joint imputation, with gaps in outcomes, covariates and domains together.
 
-python -m tests.estimands.coverage generated|eusilc [replicates] [m] [first seed]
+python -m tests.estimands.coverage generated|eusilc|one-item [replicates] [m] [first seed] [--joint]
 
+With --joint the source is `multiple_impute` on the same columns, which skips the items' own fits.
 Each line is also scored on the same sample with nothing missing. eusilc needs the folder GAPSMOOTH_DATA.
 """
 
@@ -10,6 +11,7 @@ import sys
 import warnings
 from collections import defaultdict
 from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 import pandas as pd
@@ -23,6 +25,7 @@ class Generated:
     """40 PSUs of 25 people from 10 strata. `colour` and `noise` have nothing to do with anything else."""
 
     items = ("income", "bmi", "ill", "education", "colour", "noise")
+    rules = MappingProxyType({})
     STRATA, PSUS, SIZE, DRAWN = 10, 400, 25, 4
 
     def __init__(self):
@@ -66,9 +69,6 @@ class Generated:
             gappy[label] = full[label].mask(lost | (together & (label in ("income", "bmi"))))
         return [gs.Design(frame, "w", "stratum", "psu") for frame in (full, gappy)]
 
-    def impute(self, design, **options):
-        return gs.impute(design, list(self.items), **options)
-
     def estimates(self, s):
         means = s.mean("income", by="education")
         return {
@@ -98,6 +98,9 @@ class Generated:
 class Eusilc:
     """The adults of 500 households. Income is lost by household. `colour` is drawn afresh in each sample."""
 
+    items = ("income", "wages", "work", "colour")
+    rules = MappingProxyType({"within": {"income": "db030"}})
+
     def __init__(self):
         frame = pd.read_csv(Path(os.environ.get("GAPSMOOTH_DATA", "../shared/data"), "eusilc.csv"))
         frame = frame[frame.age >= 16].reset_index(drop=True)
@@ -122,9 +125,6 @@ class Eusilc:
         }
         gappy = full.assign(**{label: full[label].mask(lost) for label, lost in gaps.items()})
         return [gs.Design(frame, "rb050", clusters="db030") for frame in (full, gappy)]
-
-    def impute(self, design, **options):
-        return gs.impute(design, ["income", "wages", "work", "colour"], within={"income": "db030"}, **options)
 
     def estimates(self, s):
         return {
@@ -153,14 +153,47 @@ class Eusilc:
         }
 
 
-def main(name, replicates=400, m=20, first=0):
-    problem = {"generated": Generated, "eusilc": Eusilc}[name]()
+class OneItem(Eusilc):
+    """The same households with gaps in income alone, whose estimates are then doubly robust."""
+
+    items = ("income",)
+
+    def sample(self, rng):
+        full, gappy = super().sample(rng)
+        return full, gappy.with_frame(full.frame.assign(income=gappy.frame.income))
+
+    def estimates(self, s):
+        return {
+            "standardised mean": s.mean("income", by="sex", standardize={"older": {False: 3, True: 2}}),
+            "Gini": s.gini("income"),
+            "Gini by domain": s.gini("income", by="sex"),
+            "poverty rate": s.poverty_rate("income"),
+            "poverty rate by domain": s.poverty_rate("income", by="sex"),
+            "quotient of estimates": s.total("wages") / s.total("income"),
+        }
+
+    def tests(self, s):
+        return {}
+
+
+def imputed(problem, design, joint, **options):
+    options |= problem.rules
+    return (
+        gs.multiple_impute(design, **options) if joint else gs.impute(design, list(problem.items), **options)
+    )
+
+
+def main(name, replicates=400, m=20, first=0, joint=False):
+    problem = {"generated": Generated, "eusilc": Eusilc, "one-item": OneItem}[name]()
     truths = {name: found.estimate for name, found in problem.estimates(problem.whole).items()}
     scores, rejected = defaultdict(list), defaultdict(list)
     for seed in range(first, first + replicates):
         full, gappy = problem.sample(np.random.default_rng([1, seed]))
         with warnings.catch_warnings(action="ignore", category=gs.GapsmoothWarning):
-            sources = {"imputed": problem.impute(gappy, m=m, random_state=seed, n_jobs=1), "full": full}
+            sources = {
+                "imputed": imputed(problem, gappy, joint, m=m, random_state=seed, n_jobs=1),
+                "full": full,
+            }
             for kind, source in sources.items():
                 for name, found in problem.estimates(source).items():
                     covers = (found.lower <= truths[name]) & (truths[name] <= found.upper)
@@ -193,8 +226,9 @@ def main(name, replicates=400, m=20, first=0):
         for name, kind in rejected
         if kind == "full"
     ]
-    print(markdown(table), markdown(sizes), sep="\n\n")
+    print(*(markdown(rows) for rows in (table, sizes) if rows), sep="\n\n")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], *map(int, sys.argv[2:]))
+    name, *numbers = (argument for argument in sys.argv[1:] if argument != "--joint")
+    main(name, *map(int, numbers), joint="--joint" in sys.argv)

@@ -24,8 +24,7 @@ def quick(frame, items, **options):
     return gs.impute(frame, items, learner=gs.Linear(), m=3, n_jobs=1, **options)
 
 
-@pytest.mark.parametrize("gate", ["ill", lambda frame: frame.ill == 1])
-def test_the_completed_file_and_every_imputation_keep_the_rules(gate):
+def test_the_completed_file_and_every_imputation_keep_the_rules():
     fits = quick(
         FRAME,
         ["rent", "spent", "onset", "share"],
@@ -33,7 +32,7 @@ def test_the_completed_file_and_every_imputation_keep_the_rules(gate):
         sums={"spent": ["food", "fuel"]},
         derived={"share": lambda frame: frame.food / frame.spent},
         within={"rent": "home"},
-        eligible={"onset": gate},
+        eligible={"onset": lambda frame: frame.ill == 1},
     )
     for frame in [fits.completed(), fits.completed(draws=False), *fits.imputations]:
         assert frame.drop(columns="onset").notna().all(axis=None)

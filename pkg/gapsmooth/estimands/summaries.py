@@ -101,7 +101,7 @@ def valid_shares(estimates: np.ndarray, width: int) -> np.ndarray:
 
 
 def _interval(item: Item) -> str:
-    return "log" if getattr(item, "amount", False) else "t"
+    return "log" if item.amount else "t"
 
 
 def read_levels(scope: Scope, item: Item, wanted: Any) -> tuple[np.ndarray, pd.Index]:

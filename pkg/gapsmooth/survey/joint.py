@@ -21,6 +21,7 @@ from gapsmooth.estimands.design import Design
 from gapsmooth.multiple.functions import sources_of
 from gapsmooth.multiple.imputations import Imputations
 from gapsmooth.multiple.imputing import multiple_impute
+from gapsmooth.multiple.preparing import Prepared
 from gapsmooth.multiple.rules import Rules, names_a_column
 
 
@@ -51,15 +52,15 @@ class Joint:
 
     @cached_property
     def design(self) -> Design:
-        """The design, with a gap at each detection limit and an empty column for each new derived one."""
+        """The design, with a gap at each detection limit and wherever a derived column is not yet known."""
         frame = self.given.frame.copy(deep=False)
         for label, numbers in self._censored.items():
             frame[label] = numbers.array
-        for label in self.rules.derived:
-            if label not in frame.columns:
-                frame[label] = np.nan
-        is_changed = self._censored or frame.shape != self.given.frame.shape
-        return self.given.with_frame(frame) if is_changed else self.given
+        if self.rules.derived:
+            shown = Prepared.of(self.given.frame, Rules(derived=self.rules.derived)).shown
+            for label in self.rules.derived:
+                frame[label] = shown[label].array
+        return self.given.with_frame(frame) if self._censored or self.rules.derived else self.given
 
     @cached_property
     def _censored(self) -> dict[Hashable, pd.Series]:
