@@ -27,6 +27,7 @@ nav:
       - releases.md
   - Curves:
       - curves.md
+      - curve-outcomes.md
       - multiple-imputation.md
       - pooling.md
   - Smoothers:

@@ -6,6 +6,7 @@ import pytest
 import gapsmooth as gs
 from gapsmooth.cli import main
 from gapsmooth.studies.curves_scenarios import clustered
+from tests.curves.outcomes import table
 
 PROBLEM = clustered(np.random.default_rng(0))
 
@@ -62,3 +63,24 @@ def test_eligible_takes_a_column_or_a_comparison(run, tmp_path, condition, covar
     curve = gs.regress(frame, "y", covariates[1:] or None, m=3, eligible={"x1": lambda f: f.eval(condition)})
     printed = [row["estimate"] for row in json.loads(output.out)["effects"]["x2"]["rows"]]
     assert printed == pytest.approx(curve.effect("x2").estimate.tolist(), rel=1e-4)
+
+
+def test_hazards_by_subgroup_are_the_librarys(run, tmp_path):
+    frame = (
+        table(n=200)
+        .rename(columns={"time": "y"})
+        .assign(died=lambda f: f.died.map({True: "dead", False: "not"}))
+    )
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    options = ["--event", "died", "--x", "x", "z", "--by", "g", "--average"]
+    assert "--event-value" in run(*options)[1].err
+    _, output = run(
+        *options, "--event-value", "dead", "--json", "--surface", "x:z", "--plot", tmp_path / "a.png"
+    )
+    printed, curve = (
+        json.loads(output.out),
+        gs.regress(frame, gs.Survival("y", "died", "dead"), ["x", "z", "g"]),
+    )
+    ratios = [row["estimate"] for row in printed["comparisons"]["rows"]]
+    assert printed["family"] == "cox" and list(printed["effects"]) == ["x", "z"]
+    assert ratios == pytest.approx(curve.effects(average=True, by="g").estimate.tolist(), rel=1e-4)

@@ -380,3 +380,20 @@ def test_a_point_that_rests_on_few_rows_has_few_degrees_of_freedom():
     curve = gs.regress(data, "y")
     assert_allclose(curve.effect("group").df, [6, 3000], rtol=0.1)
     assert_allclose(curve.effect("group", grid=["few"], baseline="many").df, 6, rtol=0.1)
+
+
+def test_the_rules_of_the_table_reach_the_imputer():
+    data = WAVE.incomplete[:200]
+    rules = {"bounds": {"x1": (-1, 1)}, "derived": {"size": lambda frame: frame.x1.abs()}}
+    fitted = gs.regress(data, "y", ["size", "x3"], auxiliary=["x1"], m=2, n_iter=1, **rules)
+    assert fitted.n_rows == 200 and fitted.imputations.imputed("x1").abs().max().max() <= 1
+    assert fitted.tests().n_missing["size"] == data.x1.isna().sum()
+
+
+def test_an_outcome_below_its_detection_limit_is_imputed_and_fitted():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 2, 300)
+    y = pd.Series(np.exp(x + 0.4 * rng.normal(size=300)))
+    data = pd.DataFrame({"x": x, "y": y.astype(object).mask(y < 2, "<2")})
+    fitted = gs.regress(data, "y", m=3, n_iter=3, family="gamma")
+    assert fitted.n_rows == 300 and fitted.effect("x", grid=[0.2]).estimate.item() < 1.8

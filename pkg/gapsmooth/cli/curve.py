@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Context, Option
 
@@ -13,9 +13,6 @@ from gapsmooth.cli.imputed import imputation_checks
 from gapsmooth.cli.options import Reading, Sampling, column, columns, with_option_groups
 from gapsmooth.cli.outputs import check_outputs, print_json, records, save_plot, save_report
 from gapsmooth.errors import DataError, cautions_so_far
-
-if TYPE_CHECKING:
-    pass
 
 METHODS = {
     "multiple": (

@@ -1,6 +1,6 @@
 """Tables of one covariate's effect: its curve, its comparisons and its slopes."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -63,21 +63,19 @@ def comparisons(
     estimator: Estimator, sweeps: Sequence[Sweep], average: bool, scale: str | None, level: float
 ) -> pd.DataFrame:
     """For each covariate that varies: its quartiles compared, or its commonest levels with the first."""
-    tables = []
+    tables, rows = [], []
     for sweep in sweeps:
         column, points = sweep.observed.columns[sweep.position], _compared(sweep)
         if len(points) > 1:
-            own = _comparison(estimator.for_subgroups(sweep), sweep, points, average, scale, level)
+            tables.append(_comparison(estimator.for_subgroups(sweep), sweep, points, average, scale, level))
             first, *others = grids.words(column, points)
-            rows: list[tuple] = [(column.name, f"{other} vs {first}") for other in others]
-            names: list[Hashable] = ["covariate", "comparison"]
-            if sweep.by is not None:
-                rows = [(group, *row) for group in sweep.index(None) for row in rows]
-                names.insert(0, sweep.observed.names[sweep.by])
-            tables.append(own.set_axis(pd.MultiIndex.from_tuples(rows, names=names)))
+            groups = [()] if sweep.by is None else [(group,) for group in sweep.index(None)]
+            rows += [(*group, column.name, f"{other} vs {first}") for group in groups for other in others]
     if not tables:
         return pd.DataFrame(columns=["estimate", "se", "lower", "upper", "df", "fmi", "supported"])
-    return pd.concat(tables)
+    subgroups = [] if sweeps[0].by is None else [sweeps[0].observed.names[sweeps[0].by]]
+    index = pd.MultiIndex.from_tuples(rows, names=[*subgroups, "covariate", "comparison"])
+    return pd.concat(tables, ignore_index=True).set_axis(index)
 
 
 def usual_scale(estimator: Estimator) -> str:

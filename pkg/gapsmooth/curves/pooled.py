@@ -21,11 +21,7 @@ class Pooled(NamedTuple):
 
 
 def pooled(values: Values, complete_df: float, scale: Scale, contrasts: np.ndarray | None = None) -> Pooled:
-    """The curve on the working `scale`, or `contrasts` of it there, by the delta method.
-
-    The allowance for smoothing bias is scaled by the observed share of the information, 1 - λ. The
-    imputer's draws already vary by its own smoothing bias, and counting both made intervals too wide.
-    """
+    """The curve on the working `scale`, or `contrasts` of it there, by the delta method."""
     square = np.outer if values.variance.ndim == 2 else np.multiply
     estimate, slope = scale.forward(values.middle)
     deviations, bias = (values.estimates - values.estimates[0]) * slope, values.bias * slope
@@ -39,8 +35,7 @@ def pooled(values: Values, complete_df: float, scale: Scale, contrasts: np.ndarr
         real = (spread > ROUNDING * terms**2) | (terms == 0)
         contrasts, deviations = contrasts * real[:, None], deviations * real
         variance, allowance = contrasts @ variance @ contrasts.T, contrasts @ allowance @ contrasts.T
-    observed = 1 - Combined.of(deviations, variance + allowance).missing_share
-    within = variance + allowance * square(observed, observed) + square(bias, bias)
+    within = variance + allowance + square(bias, bias)
     combined = replace(Combined.of(deviations, within, complete_df), estimate=estimate)
     return Pooled(combined, np.minimum(combined.df, _satterthwaite(combined, variance, df)))
 

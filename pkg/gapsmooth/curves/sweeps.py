@@ -42,6 +42,10 @@ class Sweep:
                 raise DataError("versus= names one of the subgroups, so it needs by=.")
             return cls(observed, position, fixed, None, np.zeros(1), None)
         other, levels = _subgroups(observed, by)
+        if not isinstance(by, Mapping) and grids.has_few_values(observed, other):
+            # A subgroup that was never asked the question has no effect of it.
+            asked = np.isin(levels, observed.values[~np.isnan(observed.values[:, position]), other])
+            levels = levels[asked] if asked.any() else levels
         if other == position or other in fixed:
             raise DataError(
                 f"by={observed.names[other]!r} is also the covariate, or set by at=. Choose another."
