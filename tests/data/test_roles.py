@@ -80,6 +80,12 @@ def test_a_real_follow_up_does(name):
     assert feeds_y(REAL[name])
 
 
+@pytest.mark.parametrize("labels", [None, ["under 35", "35-45", "45 to 55", "$55 - $65", "65+"]])
+def test_a_bracket_asked_only_of_nonrespondents_is_not_passed_over(labels):
+    with pytest.raises(gs.DataError, match="brackets of 'y'"):
+        feeds_y(pd.cut(FULL, BANDS, labels=labels).where(GAP))
+
+
 def test_recodings_of_a_scale_are_found():
     scale = FRAME.assign(y=pd.cut(Y, BANDS, labels=False) + 1)
     assert not feeds_y(scale.y >= 4, scale)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from gapsmooth.data.brackets import refuse_unlinked_brackets
 from gapsmooth.data.columns import Column, numbers_if_numeric, read_column
 from gapsmooth.data.features import Features
 from gapsmooth.data.frames import get_column
@@ -85,6 +86,7 @@ def assign_roles(
         ):
             _leave_out(roles, label, IDENTIFIER)
     if any(np.isnan(values).any() for _, values in roles.encoded.values()):
+        refuse_unlinked_brackets(roles.encoded)
         _find_recodings(roles, protected, keep)
         _find_totals(roles, protected)
     roles.barred = {

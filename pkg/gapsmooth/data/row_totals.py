@@ -95,7 +95,9 @@ def _rounding_unit(values: np.ndarray) -> float:
 def _needs_no_source_at_gaps(
     total: np.ndarray, rest: np.ndarray, missing: np.ndarray, tolerance: float
 ) -> bool:
-    terms = np.column_stack([np.ones(len(total)), rest - rest[:1]])
+    terms = np.column_stack(
+        [np.ones(len(total)), (rest - rest[:1]) / np.abs(rest).max(axis=0, initial=1e-300)]
+    )
     spare_rows = len(np.unique(terms[missing], axis=0)) - terms.shape[1]
     # A column that is the same at most gaps, as in blank rows of zeros, is "given" by any others.
     if (

@@ -13,6 +13,7 @@ from gapsmooth.data.arguments import positive_number
 from gapsmooth.data.columns import numeric_values
 from gapsmooth.data.frames import get_column, listing, refuse_rows
 from gapsmooth.data.limits import check_limit
+from gapsmooth.data.missing_codes import refuse_undeclared_codes
 from gapsmooth.design.domains import crossed_groups
 from gapsmooth.errors import DataError
 
@@ -62,6 +63,7 @@ def read_margins(frame: pd.DataFrame, rows: np.ndarray, totals: Any, population:
         series = get_column(frame, label)
         values = numeric_values(series)
         refuse_rows(series, np.isnan(values) & rows, "is missing", REMEDY)
+        refuse_undeclared_codes(series, values[rows])
         centre = values[rows].mean() if size else 0.0
         blocks.append(sparse.csr_array(np.where(rows, values - centre, 0.0)[:, None]))
         known.append(np.array([total - centre * size]))

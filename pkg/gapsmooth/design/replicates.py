@@ -98,8 +98,11 @@ def check_size(n_rows: int, count: int) -> int:
 
 
 def stacked(replicates: Iterable[np.ndarray], n_rows: int, count: int) -> np.ndarray:
-    """Rows by replicates, without a second copy on the way."""
-    return np.fromiter(replicates, np.dtype((float, n_rows)), check_size(n_rows, count)).T
+    """Rows by replicates, in the order that a sparse product can read without a copy."""
+    matrix = np.empty((n_rows, check_size(n_rows, count)))
+    for number, weights in enumerate(replicates):
+        matrix[:, number] = weights
+    return matrix
 
 
 def fay_coefficient(rho: Any) -> float:

@@ -5,6 +5,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
+from gapsmooth.data.levels import commonest_levels
 from gapsmooth.runtime.compiling import compiled
 
 
@@ -60,8 +61,8 @@ class Levels:
     @classmethod
     def centred(cls, column: int, observed: np.ndarray, most: int | None = None) -> Self:
         """The `most` frequent levels, centred so that a level not among them gets the average effect."""
-        levels, counts = np.unique(observed, return_counts=True)
-        kept = np.sort(np.argsort(-counts, kind="stable")[:most])
+        levels, codes, counts = np.unique(observed, return_inverse=True, return_counts=True)
+        kept = np.sort(commonest_levels(codes, most or len(levels)))
         return cls(column, levels[kept], counts[kept] / counts[kept].sum())
 
     @property

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gapsmooth.data.features import Features
+from gapsmooth.data.levels import level_indicators
 from gapsmooth.multiple.table import Variable
 from gapsmooth.smoothers.forest.trees import grow_trees
 from gapsmooth.smoothers.forest.weights import ForestWeights
@@ -40,7 +41,7 @@ def _split_targets(target: Variable, codes: np.ndarray) -> np.ndarray:
     if len(counts) == 2:
         return codes.astype(float)
     if target.column.kind == "unordered":
-        return (codes[:, None] == np.argsort(-counts, kind="stable")[:MOST_LEVELS]).astype(float)
+        return level_indicators(codes, MOST_LEVELS)
     ranks = (np.cumsum(counts) - counts / 2) / len(codes)
     waves = np.arange(1, WAVES + 1)
     return np.cos(np.pi * ranks[codes, None] * waves) / np.sqrt(waves)

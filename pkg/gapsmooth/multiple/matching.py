@@ -5,12 +5,12 @@ from scipy import linalg
 from scipy.spatial import KDTree
 
 from gapsmooth.data.features import Features
+from gapsmooth.data.levels import commonest_levels
 from gapsmooth.data.limits import check_limit
 from gapsmooth.multiple.table import Variable
 
 NEAREST = 5
 RIDGE = 1e-6
-MOST_LEVELS = 30
 
 
 def matched_donors(
@@ -50,6 +50,6 @@ def _coded(kind: str, values: np.ndarray) -> np.ndarray:
     if kind != "unordered":
         centred = values - values.mean()
         return centred[:, None] / (np.sqrt(centred @ centred / len(values)) or 1.0)
-    common = np.argsort(-np.bincount(values.astype(np.intp)), kind="stable")[:MOST_LEVELS]
+    common = commonest_levels(values)
     check_limit("dense cells", len(values) * len(common), "Mean matching", "Use method='forest'.")
     return (values[:, None] == common).astype(float)
