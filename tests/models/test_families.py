@@ -135,6 +135,14 @@ def test_random_intercepts_are_those_of_a_mixed_model():
     assert_allclose(model.intercepts, [own.iloc[0] for own in expected.random_effects.values()], atol=2e-3)
 
 
+def test_intercepts_that_leave_no_noise_are_no_trouble():
+    rng, home = np.random.default_rng(5), np.arange(300) // 3
+    shared = rng.normal(size=(100, 2))[home]
+    features = Features.from_array(shared[:, [0, 0, 0]] * [1, 2, 3])
+    model = select_model(features, Outcome(shared.sum(axis=1), np.ones(300), groups=home), as_family(None))
+    assert_allclose(model.predictor(features.values) + model.intercepts[home], shared.sum(axis=1), atol=1e-3)
+
+
 def test_posterior_draws_have_the_covariance_of_statsmodels():
     expected = sm.GLM(YES, ROWS, sm.families.Binomial()).fit()
     model, rng = unpenalised("binomial").fit(X, YES).model_, np.random.default_rng(4)

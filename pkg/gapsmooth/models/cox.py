@@ -6,6 +6,7 @@ from gapsmooth.errors import DataError
 from gapsmooth.models.likelihood import Family, Slopes
 from gapsmooth.models.matrix import BasisMatrix
 from gapsmooth.models.outcome import Outcome
+from gapsmooth.models.penalised import gram_less
 
 # Sums of hazards stay far from overflow, and their squares too.
 WIDEST_LOG_HAZARD = 100.0
@@ -111,7 +112,7 @@ class Cox(Family):
         sets = RiskSets(outcome, self.mean(eta))
         roots = np.sqrt(sets.weight)[:, None]
         means = sets.means(matrix) * roots
-        gram = gram - means.T @ means
+        gram = gram_less(gram, means.T @ means)
         moment = moment - means.T @ (sets.means(BasisMatrix.of(linear[:, None])) * roots)[:, 0]
         # The baseline absorbs the intercept, which stays at 0.
         gram[0] = gram[:, 0] = moment[0] = 0

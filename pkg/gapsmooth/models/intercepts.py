@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from gapsmooth.models.penalised import NormalEquations, PenalisedFit
+from gapsmooth.models.penalised import NormalEquations, PenalisedFit, gram_less
 
 # The variance of the intercepts is sought within this factor of that of a group's mean noise.
 LOG_REACH = np.log(1e6)
@@ -27,7 +27,7 @@ class GroupSums:
         pulled = self.rows.T / (self.sizes + precision)
         return replace(
             equations,
-            gram=equations.gram - pulled @ self.rows,
+            gram=gram_less(equations.gram, pulled @ self.rows),
             moment=equations.moment - pulled @ self.outcomes,
             squares=equations.squares - self.outcomes**2 @ (1 / (self.sizes + precision)),
         )

@@ -11,6 +11,11 @@ from scipy.linalg import lapack
 LEAST_RIDGE = 1e-10
 
 
+def gram_less(gram: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """The difference, with its diagonal raised past the rounding error, which may be all that is left."""
+    return gram - taken + np.diag(1e-12 * gram.diagonal())
+
+
 @dataclass(frozen=True)
 class NormalEquations:
     """B'WB, B'Wz and z'Wz for z = y - offset, where the first column of B is 1 and W holds the weights.

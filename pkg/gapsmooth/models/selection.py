@@ -1,5 +1,6 @@
 """A whole fit: REML on the stated terms, then whatever more the residuals call for."""
 
+from collections.abc import Set
 from itertools import combinations
 
 import numpy as np
@@ -17,7 +18,7 @@ from gapsmooth.models.reml import ROWS_PER_TERM
 from gapsmooth.models.screening import called_for
 from gapsmooth.runtime.threads import serial_blas
 
-__all__ = ["Plan", "select_model", "tuned_model"]
+__all__ = ["Plan", "faint_products", "select_model", "tuned_model"]
 
 ROUNDS = 4
 # A change of fit, as a share of the noise variance, after which curves are adapted again.
@@ -71,6 +72,25 @@ def tuned_model(
         if plan.cautious:
             model = model.cautious(matrix, outcome)
     return model, matrix
+
+
+def faint_products(model: Model, shapes: Shapes, most: int, touching: Set[int] | None = None) -> list[Block]:
+    """Blocks that let each line change a little with another column, which is then not taken as known.
+
+    They share one variance, and have at most `most` functions: for subgroups and strong columns first.
+    Given `touching`, each has one of those columns.
+    """
+    basis, strength = model.basis, dict.fromkeys(shapes.shapes, 1e-12 * model.scale)
+    for block, span in zip(basis.blocks, basis.spans, strict=True):
+        if len(block.columns) == 1 and block.columns[0] in strength:
+            own = model.coefficients[span]
+            strength[block.columns[0]] += own @ model.fit.equations.gram[span, span] @ own
+    known, marks = basis.interactions, {position: shapes.marks_subgroups(position) for position in strength}
+    pairs = [pair for pair in combinations(strength, 2) if pair not in known]
+    pairs = [pair for pair in pairs if touching is None or not touching.isdisjoint(pair)]
+    pairs.sort(key=lambda pair: (not any(map(marks.get, pair)), -strength[pair[0]] * strength[pair[1]]))
+    blocks = [shapes.subgroup_product(*pair) for pair in pairs[:most]]
+    return blocks[: np.count_nonzero(np.cumsum([block.size for block in blocks]) <= most)]
 
 
 def _guess_from_part(
@@ -155,23 +175,7 @@ class _Search:
         return self._add(list(blocks.values()))
 
     def add_faint_pairs(self, shapes: Shapes) -> bool:
-        """Let each line change a little with every other column, so that no such change is taken as known.
-
-        The products share one variance. Where they cannot all fit, subgroups and strong columns come first.
-        """
-        basis, fit = self.model.basis, self.model.fit
-        strength = dict.fromkeys(shapes.shapes, 1e-12)
-        for block, span in zip(basis.blocks, basis.spans, strict=True):
-            if len(block.columns) == 1 and block.columns[0] in strength:
-                own = self.model.coefficients[span]
-                strength[block.columns[0]] += own @ fit.equations.gram[span, span] @ own / fit.scale
-        known = basis.interactions
-        pairs = [pair for pair in combinations(shapes.shapes, 2) if pair not in known]
-        marks = {position: shapes.marks_subgroups(position) for position in shapes.shapes}
-        pairs.sort(key=lambda p: (not (marks[p[0]] or marks[p[1]]), -strength[p[0]] * strength[p[1]]))
-        blocks = [shapes.subgroup_product(*pair) for pair in pairs[:MOST_FAINT_PRODUCTS]]
-        sizes = np.cumsum([block.size for block in blocks])
-        return self._add(blocks[: np.count_nonzero(sizes <= min(MOST_FAINT_PRODUCTS, self.n_rows / 2))])
+        return self._add(faint_products(self.model, shapes, min(MOST_FAINT_PRODUCTS, int(self.n_rows / 2))))
 
     def _add(self, blocks: list[Block]) -> bool:
         if blocks:
