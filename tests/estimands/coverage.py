@@ -20,6 +20,8 @@ from scipy.special import expit
 import gapsmooth as gs
 from tests.benchmarks.timing import markdown
 
+KINDS = ("imputed", "full")
+
 
 class Generated:
     """40 PSUs of 25 people from 10 strata. `colour` and `noise` have nothing to do with anything else."""
@@ -103,7 +105,9 @@ class Eusilc:
 
     def __init__(self):
         frame = pd.read_csv(Path(os.environ.get("GAPSMOOTH_DATA", "../shared/data"), "eusilc.csv"))
-        frame = frame[frame.age >= 16].reset_index(drop=True)
+        frame = gs.declare_codes(
+            frame[frame.age >= 16].reset_index(drop=True), real={"hsize": [9], "age": [97]}
+        )
         work = frame.pl030.map({1: "full time", 2: "part time", 5: "retired"}).fillna("other")
         self.population = frame[["db030", "rb050", "hsize", "age"]].assign(
             sex=frame.rb090, income=frame.eqIncome, wages=frame.py010n, work=work, older=frame.age > 50
@@ -189,21 +193,23 @@ def main(name, replicates=400, m=20, first=0, joint=False):
     scores, rejected = defaultdict(list), defaultdict(list)
     for seed in range(first, first + replicates):
         full, gappy = problem.sample(np.random.default_rng([1, seed]))
-        with warnings.catch_warnings(action="ignore", category=gs.GapsmoothWarning):
-            sources = {
-                "imputed": imputed(problem, gappy, joint, m=m, random_state=seed, n_jobs=1),
-                "full": full,
-            }
-            for kind, source in sources.items():
-                for name, found in problem.estimates(source).items():
-                    covers = (found.lower <= truths[name]) & (truths[name] <= found.upper)
-                    scores[name, kind].append([covers, found.estimate, found.se])
-                for name, test in problem.tests(source).items():
-                    rejected[name, kind].append(test.p_value < 0.05)
+        try:
+            with warnings.catch_warnings(action="ignore", category=gs.GapsmoothWarning):
+                sources = [imputed(problem, gappy, joint, m=m, random_state=seed, n_jobs=1), full]
+                results = [(problem.estimates(source), problem.tests(source)) for source in sources]
+        except (gs.DataError, np.linalg.LinAlgError) as error:
+            print(f"Seed {seed} gave no result, and is left out: {error}", flush=True)
+            continue
+        for kind, (estimates, tests) in zip(KINDS, results, strict=True):
+            for name, found in estimates.items():
+                covers = (found.lower <= truths[name]) & (truths[name] <= found.upper)
+                scores[name, kind].append([covers, found.estimate, found.se])
+            for name, test in tests.items():
+                rejected[name, kind].append(test.p_value < 0.05)
     table = []
     for name in truths:
         (covers, estimates, se), (full_covers, full_estimates, _) = (
-            np.moveaxis(scores[name, kind], 1, 0) for kind in sources
+            np.moveaxis(scores[name, kind], 1, 0) for kind in KINDS
         )
         # Against the same samples with nothing missing, which takes out most of the noise.
         bias = (estimates - full_estimates).mean(axis=0) / np.nanmean(se, axis=0)
