@@ -172,6 +172,16 @@ def test_gini_and_correlation_are_their_definitions():
     assert_allclose(DESIGN.correlation("enroll", "ell").estimate, cov[0, 1] / np.sqrt(cov[0, 0] * cov[1, 1]))
 
 
+def test_a_few_large_incomes_cost_a_gini_coefficient_degrees_of_freedom():
+    y = np.random.default_rng(3).uniform(1, 2, 300)
+    even, skewed = (
+        gs.Design(pd.DataFrame({"y": values})).gini("y") for values in (y, np.append(y, [30, 41]))
+    )
+    assert (
+        even.df > 200 and skewed.df < 10 and skewed.upper - skewed.estimate > skewed.estimate - skewed.lower
+    )
+
+
 def test_a_poverty_rates_standard_error_counts_the_line():
     rng = np.random.default_rng(2)
     rates = [

@@ -179,6 +179,10 @@ class SampleDesign:
             return replace(found, df=np.array([self.df]))
         return replace(found, df=np.minimum(found.df, self._most_df))
 
+    def df_of_tails(self, scores: Matrix) -> np.ndarray:
+        """Degrees of freedom for the variance of each Σ d scores, few where a few units decide it."""
+        return self._units.df_of_tails(scale_rows(scores, self.weights))
+
     def covariance(self, scores: Any) -> np.ndarray:
         """The k by k design covariance of Σ d scores, for dense or sparse scores of n rows by k."""
         return self.factored_covariance(scores).matrix()

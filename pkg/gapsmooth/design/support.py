@@ -6,6 +6,7 @@ import numpy as np
 
 from gapsmooth.design.domains import Domains
 from gapsmooth.design.groups import cross
+from gapsmooth.design.matrices import Matrix, group_totals, scale_columns
 from gapsmooth.design.stages import Stage
 
 # t on ν degrees of freedom is about z (1 + (z² + 1) / 4ν). So at 95%, a variance that is too small by a share
@@ -85,6 +86,17 @@ class Units:
             )
             df = np.where(enumerated, known - 1, df)
         return Support(np.maximum(df, 1.0), (units == 1) & (certain == 0), enumerated)
+
+    def df_of_tails(self, weighted: Matrix) -> np.ndarray:
+        """Satterthwaite's degrees of freedom of each column's Σ t², from the kurtosis of J unit totals t.
+
+        They are J for normal totals, and far fewer when a few units decide the variance.
+        """
+        totals = group_totals(weighted, self.codes + 1, len(self.strata) + 1)[1:]
+        squares = (totals**2).sum(axis=0)
+        shares = scale_columns(totals**2, 1 / np.where(squares > 0, squares, np.inf))
+        excess = (shares**2).sum(axis=0) - 1 / np.maximum((totals != 0).sum(axis=0), 1)
+        return np.round(2 / np.maximum(excess, 1e-300))
 
     def _spread(self, domains: Domains, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each domain's number of units, the strata that it fills, and its u."""

@@ -34,7 +34,9 @@ def gini(scope: Scope, y: Hashable) -> Answer:
         linear = replace(Influence.of(scope.design, item, totals), estimate=estimates)
     found = request.uncertainty(linear)
     found.notes[np.isnan(linear.estimate)] = "No estimate: the total is not positive."
-    return request.with_limits(found, f"Gini coefficient of {item.label}", item.label)
+    # A sample that lacks the richest has a small coefficient and a small variance, so t limits fall short.
+    found.df = np.minimum(found.df, scope.design.df_of_tails(linear.scores))
+    return request.with_limits(found, f"Gini coefficient of {item.label}", item.label, "log")
 
 
 def _fit_gini(item: Item, rows: np.ndarray, weights: np.ndarray) -> Fitted:
