@@ -19,6 +19,7 @@ PLANS = {
     "dgh2023": "dgh2023:PLAN",
     "dgh2025": "dgh2025:PLAN",
     "estimands": "estimands:PLAN",
+    "field": "field:PLAN",
     "consistency": "consistency:PLAN",
     "curves": "regression:COMPARISON",
     "curves-r": "regression:AGAINST_R",
