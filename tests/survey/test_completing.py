@@ -52,6 +52,27 @@ def test_draws_keep_zeros_spread_and_the_total():
     assert abs(drawn @ frame.w - float(fit.total())) < 0.05 * fit.total().se[0]
 
 
+def test_the_drawn_file_reproduces_shares_and_quartiles_in_planned_domains():
+    frame = with_item(np.exp(FRAME.full / 4)).assign(tall=FRAME.b > 2)
+    fit = quick(frame, domains=["region", "tall"])
+    drawn = gs.Design(fit.completed(draws=True), "w").variable("y")
+    for by in (None, "region", "tall"):
+        for name, arguments in (("total", ()), ("cdf", ([1.5, 3, 5],)), ("quantile", ([0.25, 0.5, 0.75],))):
+            ours, theirs = (getattr(source, name)(*arguments, by=by) for source in (fit, drawn))
+            assert (np.abs(ours.estimate - theirs.estimate) < 0.25 * ours.se).all()
+
+
+def test_imputed_means_keep_an_items_zeros_and_its_totals():
+    frame = with_item(np.maximum(FRAME.full - 4, 0))
+    fit = quick(frame, domains="region")
+    completed = fit.completed()
+    assert (completed.y[GAP] == 0).mean() == pytest.approx((frame.full[GAP] == 0).mean(), abs=0.06)
+    assert completed.y.min() == 0
+    assert_allclose(
+        gs.Design(completed, "w").total("y", by="region").estimate, fit.total(by="region").estimate
+    )
+
+
 @pytest.mark.parametrize("dtype", ["boolean", "Int64", "float64", "object"])
 def test_a_rare_flag_keeps_its_share_and_type(dtype):
     frame = with_item(pd.array(FRAME.full < 0.5, dtype="boolean"))

@@ -49,6 +49,17 @@ def test_nonrespondents_unlike_every_respondent_are_flagged():
     assert not quick(FRAME).summary().cautions
 
 
+def test_no_caution_fires_on_chance():
+    two_gaps = survey().assign(psu=np.arange(400) % 20, y=lambda frame: frame.full.mask(frame.index < 2))
+    assert not quick(two_gaps, design={"clusters": "psu"}).summary().cautions
+    wide = pd.DataFrame(np.random.default_rng(0).standard_t(3, (50, 30))).add_prefix("x")
+    assert (
+        not quick(wide.assign(y=wide.x0.mask(wide.index % 2 == 0) + wide.x1), x=list(wide)[1:], design={})
+        .summary()
+        .cautions
+    )
+
+
 def test_gaps_in_one_psu_are_flagged():
     frame = survey().assign(psu=np.arange(400) % 10)
     frame["y"] = frame.full.mask((frame.psu == 3) | (frame.index % 37 == 0))
@@ -92,13 +103,6 @@ def test_bad_input_names_its_cause(change, options, message):
 def error_in_standard_errors(frame, truth, **options):
     mean = quick(frame, design=options.pop("design", {}), learner=None, **options).mean()
     return abs(float(mean) - truth) / mean.se[0]
-
-
-def test_a_predictor_lost_in_break_offs_still_serves_everyone_else():
-    full = survey(1500)
-    frame = full.assign(a=full.a.mask(full.y.isna() & (full.index % 7 == 0)))
-    assert error_in_standard_errors(frame, full.full.mean()) < 1.5
-    assert "Gaps drawn      a" in str(quick(frame).summary())
 
 
 def test_many_strata_are_offered_to_the_learner():

@@ -9,6 +9,7 @@ from gapsmooth.data.columns import Column
 from gapsmooth.survey.predictors import WEIGHT_NAME
 from gapsmooth.survey.sample import Sample
 
+FACTOR_NAME = "(common factor)"
 FEWEST_COLUMNS = 3
 FEWEST_VALUES = 10
 # The factor is offered when it carries this share of the columns' variance.
@@ -47,4 +48,4 @@ def with_common_factor(sample: Sample) -> Sample:
     ]
     place = len(features.columns)
     redraws = tuple(redraw | {place: own} for redraw, own in zip(sample.redraws, factors[1:], strict=True))
-    return replace(sample, features=features.joined(Column("(common factor)"), factors[0]), redraws=redraws)
+    return replace(sample, features=features.joined(Column(FACTOR_NAME), factors[0]), redraws=redraws)

@@ -80,10 +80,10 @@ class ImputedFit(Estimands):
     def respondent_weights(self) -> pd.Series:
         """Weights on the respondents whose product with y is the estimated total."""
         item, sample = self.item, self.item.sample
-        design_weight, y = sample.weight[sample.donors], sample.y[sample.donors]
+        design_weight, y = sample.weight[sample.donors], sample.answers
         final = design_weight * item.factor
-        if not sample.has_many_levels and np.ptp(y):
-            # Not zero only where the bounds have moved the total.
+        if item.is_held_at_a_bound and np.ptp(y):
+            # The total is then no longer linear in the answers, so the weights are calibrated to it.
             centred = y - np.average(y, weights=design_weight)
             total = item.totals(Domains(item.eligible - 1, 1)).estimate[0]
             final += design_weight * centred * (total - final @ y) / (design_weight @ centred**2)
@@ -105,8 +105,9 @@ class ImputedFit(Estimands):
     def completed(self, draws: bool = False) -> pd.DataFrame:
         """The design's table with the item filled in, and a column `<item>_imputed` that marks where.
 
-        Imputed means keep totals but understate spread. `draws=True` fills in respondents' values, which
-        keep the distribution, and totals closely. Categories and two-valued items are always drawn.
+        Imputed means keep totals but understate spread; an item whose commonest answer is zero keeps its
+        zeros. `draws=True` fills in respondents' values, balanced to agree with the fit's totals, shares
+        and quartiles. Categories and two-valued items are always drawn.
         An item that a rule ties to other columns is drawn, and filled in together with them.
         """
         if self._siblings.is_tied(self.item.label):

@@ -23,7 +23,7 @@ TOLERATED = 0.02
 # Their noise adds a tenth to the part of the variance that the predictors' gaps cause.
 DRAWS = 10
 # The imputer learns from this many respondents with no gap to draw. Its parameters' noise is counted.
-MOST_COMPLETE_ROWS = 3_000
+MOST_COMPLETE_ROWS = 2_000
 
 Gaps = dict[Hashable, np.ndarray]
 
@@ -69,36 +69,41 @@ def with_gaps_drawn(sample: Sample, to_draw: Gaps) -> Sample:
         return sample
     responded = sample.donors.copy()
     responded[sample.sampled] = _responded_but_for_break_offs(sample, gaps, rng)
-    # Rows outside the sample must steer nothing. They keep their gaps.
-    rows, item, answers = sample.sampled.copy(), sample.column, sample.y
-    complete = np.flatnonzero(sample.donors & ~np.any(list(gaps.values()), axis=0))
-    rows[rng.permutation(complete)[MOST_COMPLETE_ROWS:]] = False
-    if sample.levels is not None and len(sample.levels) > MOST_SCORES + 1:
-        # A model for each of many levels is slow, and their best score carries most of what they tell.
-        score = sample.outcomes_of(sample.y) @ Sketch(sample).level_scores[:, 0]
-        item, answers = Column(item.name), np.where(sample.missing, np.nan, score)
+    rows, columns = _part_for_imputer(sample, gaps, rng)
+    item, answers = _item_for_imputer(sample)
     clusters = None if sample.psu is None else np.unique(sample.psu[rows], return_inverse=True)[1]
     copies = draw_predictor_gaps(
-        features.take(rows),
-        item,
-        answers[rows],
-        list(gaps),
-        DRAWS,
-        rng,
-        clusters,
-        sample.n_jobs,
-        responded[rows],
-    )
-    draws = []
-    for copy in copies:
-        draws.append({j: features.values[:, j].copy() for j in gaps})
-        for j, own in gaps.items():
-            draws[-1][j][own & rows] = copy[own[rows], j]
-    sample = replace(sample, redraws=tuple(draws))
-    _, first, *_ = sample.versions()
+        features.take(rows).select(columns), item, answers[rows], range(len(gaps)), DRAWS, rng, clusters,
+        sample.n_jobs, responded[rows],
+    )  # fmt: skip
+    draws = [{j: features.values[:, j].copy() for j in gaps} for _ in copies]
+    for draw, copy in zip(draws, copies, strict=True):
+        for place, (j, own) in enumerate(gaps.items()):
+            draw[j][own & rows] = copy[own[rows], place]
+    _, first = replace(sample, redraws=(draws[0],)).versions()
     return replace(
         sample, features=first, redraws=tuple(draws[1:]), drawn=tuple(features.names[j] for j in gaps)
     )
+
+
+def _part_for_imputer(
+    sample: Sample, gaps: dict[int, np.ndarray], rng: np.random.Generator
+) -> tuple[np.ndarray, list[int]]:
+    """Its rows, and its columns with those to draw first. Rows of zero weight steer nothing, and keep gaps."""
+    rows, others = sample.sampled.copy(), [j for j in range(len(sample.features.columns)) if j not in gaps]
+    complete = np.flatnonzero(sample.donors & ~np.any(list(gaps.values()), axis=0))
+    rows[rng.permutation(complete)[MOST_COMPLETE_ROWS:]] = False
+    if sample.minor is not None:
+        others = Sketch(sample).strongest(len(others) // 2, others)
+    return rows, [*gaps, *others]
+
+
+def _item_for_imputer(sample: Sample) -> tuple[Column, np.ndarray]:
+    """A model for each of many levels is slow, and their best score carries most of what they tell."""
+    if sample.levels is None or len(sample.levels) <= MOST_SCORES + 1:
+        return sample.column, sample.y
+    score = sample.outcomes_of(sample.y) @ Sketch(sample).level_scores[:, 0]
+    return Column(sample.column.name), np.where(sample.missing, np.nan, score)
 
 
 def _responded_but_for_break_offs(

@@ -62,10 +62,11 @@ def impute(
     y
         The item's column, for an `ImputedFit`; or a list of them, for `ImputedFits`.
     x
-        The predictors; by default every usable column. They may have gaps. Several items also predict
-        one another.
+        The predictors; by default every usable column. Their own gaps are drawn, and the draws counted in
+        the variance. Several items also predict one another.
     learner
-        A smoother or any scikit-learn regressor; by default `Stack([Forest(), Additive()])`.
+        A smoother, or any scikit-learn regressor or, for categories, classifier. The default mixes a
+        forest with additive models whose family suits the item.
     method
         "targeted" is doubly robust. "plugin" fills in the learner's predictions as they are.
     domains
@@ -73,14 +74,25 @@ def impute(
     eligible
         A boolean column or mask marking who was asked. The others are not donors, imputed or counted.
     bounds
-        (lowest, highest) for imputed values, with None for an open side; by default read from the answers.
-        Either side may be a column.
+        (lowest, highest) for imputed values, with None for an open side. Either side may be a column.
+        By default an item keeps its sign.
     sums, derived, within
         The rules of the table, as in `multiple_impute`.
     m
         The number of joint imputations, which serve any analysis that joins columns with gaps.
 
     With several items, `eligible` and `bounds` may map each item to its own.
+
+    Returns
+    -------
+    ImputedFit or ImputedFits
+        Every analysis of a complete variable, the completed file, and diagnostics.
+
+    Examples
+    --------
+    >>> air = gs.datasets.load("airquality")
+    >>> fit = gs.impute(air, "Ozone", x=["Wind", "Temp", "Solar.R"])
+    >>> mean, filled = fit.mean(), fit.completed(draws=True)
     """
     design = design if isinstance(design, Design) else Design(design)
     one_of("method", method, METHODS)

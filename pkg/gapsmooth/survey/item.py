@@ -93,6 +93,15 @@ class ImputedItem:
         return np.mean([estimator.factor for estimator in self.estimators], axis=0)
 
     @property
+    def is_held_at_a_bound(self) -> bool:
+        """Whether an imputed mean lies on a bound, which may then have moved the total."""
+        sample = self.sample
+        held = (
+            np.isin(estimator.filled[sample.missing], sample.bounds).any() for estimator in self.estimators
+        )
+        return not sample.has_many_levels and any(held)
+
+    @property
     def predicted(self) -> np.ndarray:
         return self.estimators[0].predicted
 

@@ -11,12 +11,15 @@ from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from gapsmooth.data.columns import Column
 from gapsmooth.data.features import Features
 from gapsmooth.errors import DataError
+from gapsmooth.models.basis import Basis
+from gapsmooth.models.building import Shapes
 from gapsmooth.smoothers.additive.smoother import Additive
 from gapsmooth.smoothers.base import Smoother
 from gapsmooth.smoothers.forest import Forest
 from gapsmooth.smoothers.linear import Linear
 from gapsmooth.smoothers.seeding import seeded_copy
 from gapsmooth.smoothers.stack import Stack
+from gapsmooth.survey.factor import FACTOR_NAME
 from gapsmooth.survey.linked import lend, predict
 from gapsmooth.survey.sample import Sample
 from gapsmooth.survey.sketch import MOST_SCORES
@@ -26,6 +29,8 @@ Fitted: TypeAlias = BaseEstimator | list[BaseEstimator]
 Lend: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
 # The search for interactions takes longest, and a forest finds them well in rows times predictors past this.
 MOST_SEARCHED_CELLS = 100_000
+# With fewer respondents for each predictor it finds pairs by chance, whose held-out error looks too good.
+ROWS_TO_SEARCH = 10
 
 
 @dataclass(frozen=True)
@@ -60,17 +65,23 @@ def prepared_learner(learner: BaseEstimator | None, sample: Sample, method: str)
 
 
 def _default_learner(sample: Sample) -> Smoother:
+    features, n_donors = sample.features, len(sample.answers)
+    cells = features.values.size * (MOST_SCORES if sample.has_many_levels else 1)
+    search = cells <= MOST_SEARCHED_CELLS and n_donors >= ROWS_TO_SEARCH * len(features.columns)
     # Fine detail averages out of a total, and the forest finds what is left of it.
-    cells = sample.features.values.size * (MOST_SCORES if sample.has_many_levels else 1)
-    additive = partial(Additive, adapt=False, search=cells <= MOST_SEARCHED_CELLS)
-    forest = Forest(forest_size(len(sample.answers)))
+    additive = partial(
+        Additive, adapt=False, search=search, family=None if sample.levels is None else "binomial"
+    )
     if sample.has_many_levels:
-        return additive()
-    if sample.levels is not None:
-        return Stack([forest, additive(family="binomial")])
+        return additive(family=None)
+    members = [Forest(forest_size(n_donors)), additive()]
     if sample.is_amount:
-        return Stack([forest, additive(), additive(family="gamma" if sample.answers.all() else "tweedie")])
-    return Stack([forest, additive()])
+        members.append(additive(family="gamma" if sample.answers.all() else "tweedie"))
+    if FACTOR_NAME in features.names:
+        # Among its many near copies, a curve along the factor would be hard to tell from noise.
+        shapes = Shapes(features.take(sample.donors)).only([features.position(FACTOR_NAME)])
+        members.append(additive(basis=Basis(features.columns, shapes.main_effects())))
+    return Stack(members)
 
 
 def with_a_column(features: Features) -> Features:
@@ -100,6 +111,8 @@ def learner_name(model: Fitted, sample: Sample) -> str:
     if isinstance(model, Stack):
         shares = zip(model.mix_, model.members_, strict=True)
         return " + ".join(f"{share:.0%} {learner_name(member, sample)}" for share, member in shares)
+    if isinstance(model, Additive) and list(model.basis_.components) == [FACTOR_NAME]:
+        return "a curve in the common factor"
     if isinstance(model, Additive) and not model.model_.family.is_linear:
         return f"Additive ({model.model_.family.name})"
     unweighted = weight_parameter(model) is None and np.ptp(sample.weight[sample.donors]) > 0
