@@ -111,7 +111,8 @@ def test_a_highest_answer_near_100_is_no_ceiling():
     rng = np.random.default_rng(3)
     x = rng.random(1000)
     y = 20 + 100 * x + rng.normal(0, 2, 1000)
-    frame = pd.DataFrame({"x": x, "y": np.where((x < 0.76) & (y < 100), y, np.nan)})
+    frame = pd.DataFrame({"x": x, "y": np.where((x < 0.76) & (rng.random(1000) > 0.2), y, np.nan)})
+    assert 95 < frame.y.max() < 100
     for unit in (1, 0.01, 2):
         assert float(gs.impute(frame.assign(y=unit * frame.y), "y").mean()) / unit == pytest.approx(
             y.mean(), abs=0.5

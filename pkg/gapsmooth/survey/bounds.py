@@ -65,6 +65,11 @@ def within_preferred(
         values = np.where(beyond, wanted, values)
         low, high = np.where(beyond, sample.bounds[0], low), np.where(beyond, sample.bounds[1], high)
     moved = _with_totals(sample, values, wanted, low, high)
+    gaps = [
+        np.abs(np.bincount(codes, weight * (moved - wanted))).max(initial=0) for codes in _codings(sample)
+    ]
+    if max(gaps) <= 1e-10 * (weight @ np.abs(wanted)):
+        return moved
     # Crossed domains can be out of reach together, though each is within it.
     return _with_totals(sample, moved, wanted, *sample.bounds)
 

@@ -89,7 +89,7 @@ def with_gaps_drawn(sample: Sample, to_draw: Gaps) -> Sample:
 def _part_for_imputer(
     sample: Sample, gaps: dict[int, np.ndarray], rng: np.random.Generator
 ) -> tuple[np.ndarray, list[int]]:
-    """Its rows, and its columns with those to draw first. Rows of zero weight steer nothing, and keep gaps."""
+    """Its rows, and its columns with those to draw first. Rows of zero weight are left alone."""
     rows, others = sample.sampled.copy(), [j for j in range(len(sample.features.columns)) if j not in gaps]
     complete = np.flatnonzero(sample.donors & ~np.any(list(gaps.values()), axis=0))
     rows[rng.permutation(complete)[MOST_COMPLETE_ROWS:]] = False

@@ -99,6 +99,11 @@ def learn(learner: BaseEstimator, sample: Sample, y: np.ndarray) -> Learned:
         models = FoldModels.fit(learner, features, donors, y, sample.weight[donors], folds)
         return Learned(learner, sample.over_draws(lambda x, rows, _: models.predict(x, folds[rows])))
     smoother = clone(learner).fit(features.take(donors), y, sample.weight[donors], folds[donors])
+    if isinstance(smoother, Stack):
+        # Its members are asked one by one, and know the folds by the stack's own numbers.
+        numbers = np.full(folds.max() + 1, -1)
+        numbers[folds[donors]] = smoother.groups_
+        folds = numbers[folds]
     predicted = sample.over_draws(
         lambda x, rows, _: predict(smoother, with_a_column(x), folds[rows])[:, None]
     )
