@@ -1,6 +1,7 @@
 """What commands print and save."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,7 +41,7 @@ def save_plot(figure: "Figure", path: Path) -> None:
 def save_report(
     path: Path,
     source: Path,
-    results: "list[tuple[Summary, Figure]]",
+    results: "Sequence[tuple[Summary, Figure | None]]",
     method: str,
     seed: int,
     context: Context,

@@ -111,7 +111,7 @@ def is_numeric_text(levels: Sequence[str], counts: np.ndarray, numbers: np.ndarr
     is_word = np.isnan(numbers)
     if not is_word.any():
         return True
-    values, words = numbers[~is_word], np.flatnonzero(is_word)
+    values, words = numbers[~is_word], np.flatnonzero(is_word).tolist()
     if len(values) > MOST_CODES:
         return bool(len(values) > len(words) or counts[~is_word].sum() > counts[is_word].sum())
     # A few small codes beside "4 or more", or beside words that recur, are categories.

@@ -54,7 +54,7 @@ def is_serial_number(
 
 def _come_in_runs(groups: np.ndarray) -> bool:
     count = len(pd.unique(groups))
-    return 1 < count <= len(groups) / 2 and np.count_nonzero(np.diff(groups)) < count
+    return 1 < count <= len(groups) / 2 and int(np.count_nonzero(np.diff(groups))) < count
 
 
 def _is_sorted_with_gaps_apart(values: np.ndarray) -> bool:

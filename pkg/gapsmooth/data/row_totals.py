@@ -95,16 +95,13 @@ def _rounding_unit(values: np.ndarray) -> float:
 def _needs_no_source_at_gaps(
     total: np.ndarray, rest: np.ndarray, missing: np.ndarray, tolerance: float
 ) -> bool:
-    terms = np.column_stack(
-        [np.ones(len(total)), (rest - rest[:1]) / np.abs(rest).max(axis=0, initial=1e-300)]
-    )
+    if missing.all() or not missing.any():
+        return False
+    spans = np.ptp(rest, axis=0)
+    terms = np.column_stack([np.ones(len(total)), (rest - rest[0]) / np.where(spans > 0, spans, 1)])
     spare_rows = len(np.unique(terms[missing], axis=0)) - terms.shape[1]
     # A column that is the same at most gaps, as in blank rows of zeros, is "given" by any others.
-    if (
-        missing.all()
-        or spare_rows < 1
-        or np.unique(total[missing], return_counts=True)[1].max() > 0.9 * missing.sum()
-    ):
+    if spare_rows < 1 or np.unique(total[missing], return_counts=True)[1].max() > 0.9 * missing.sum():
         return False
 
     def fits(rows: np.ndarray) -> np.ndarray:
