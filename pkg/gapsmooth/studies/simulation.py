@@ -1,13 +1,12 @@
 """Run methods on the same replicates of a scenario."""
 
 import math
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from gapsmooth.data.arguments import whole_number
 from gapsmooth.data.limits import check_limit
-from gapsmooth.errors import DataError, GapsmoothWarning
+from gapsmooth.errors import DataError, caution
 from gapsmooth.studies.checkpoint import Checkpoint, Key, key_of
 from gapsmooth.studies.methods import read_methods
 from gapsmooth.studies.results import Study
@@ -72,11 +71,7 @@ def simulate(
     study = Study(ordered, seed)
     if len(study.failures):
         first = study.failures.iloc[0]
-        warnings.warn(
-            f"Some replicates failed; see the study's failures. {first.method!r} gave {first.failure}",
-            GapsmoothWarning,
-            stacklevel=2,
-        )
+        caution(f"Some replicates failed; see the study's failures. {first.method!r} gave {first.failure}")
     return study
 
 
@@ -116,11 +111,9 @@ def _confirm_same_study(workers: Workers, done: Mapping[Key, Record], saved: Che
                 "The scenario, the method or the software has changed. Use another file, or rename what did. "
                 "gapsmooth.studies.load reads the saved results."
             )
-        warnings.warn(
+        caution(
             f"{subject} gives different numbers each time, so it cannot be checked against {saved.path}. "
-            "Seed a method from sample.random_state, and a population from the generator it is given.",
-            GapsmoothWarning,
-            stacklevel=3,
+            "Seed a method from sample.random_state, and a population from the generator it is given."
         )
 
 

@@ -45,32 +45,26 @@ def _draw_problem(
     selection = select(rng, population)
     rows, names, is_curve = selection.rows, population.names, traits["route"] == "regress"
     values, roles = population.values_in(rng, rows), gappy_roles(rng, population)
-    item, everyone = names[roles[0]], np.ones(population.size, dtype=bool)
+    item = names[roles[0]]
 
     full = population.frame(values).assign(**selection.columns)
     if population.outcome.event is not None:
         full["event"] = population.outcome.event[rows]
-    asked, eligible = everyone, {}
+    asked, eligible = np.ones(population.size, dtype=bool), {}
     if traits["clutter"] == "skip pattern":
-        asked = population.latent["driver"] + 1.5 * rng.normal(size=population.size) > -1.2
-        # A curve's truth is in every row's covariates, so there the pattern falls on a further column.
-        skipped = "follow_up" if is_curve else item
-        full = full.assign(asked=asked[rows], **({skipped: rng.normal(size=len(rows))} if is_curve else {}))
+        passes = population.latent["driver"] + 1.5 * rng.normal(size=population.size) > -1.2
+        full["asked"] = passes[rows]
+        if is_curve:
+            # A curve's truth needs every row's covariates, so the pattern falls on a further column.
+            skipped, full["follow_up"] = "follow_up", rng.normal(size=len(rows))
+        else:
+            skipped, asked = item, passes
         full[skipped], eligible = full[skipped].where(full["asked"]), {skipped: "asked"}
-        asked = everyone if is_curve else asked
 
     cluster = pd.factorize(population.cluster[rows])[0]
     gaps = draw_gaps(rng, population, values, roles, cluster, asked[rows])
     missing = {names[role]: rows_missing for role, rows_missing in gaps.missing.items()}
-    if "follow_up" in full:
-        missing["follow_up"] = rng.random(len(rows)) < 0.1
-    if traits["clutter"] == "copy":
-        full["recoded"], missing["recoded"] = _recoded(rng, full[item]), missing[item]
-    gappy = full.assign(**{name: full[name].mask(rows_missing) for name, rows_missing in missing.items()})
-    order = np.argsort(values[roles[0]]) if traits["clutter"] == "sorted" else np.arange(len(rows))
-    full, gappy = (frame.iloc[order].reset_index(drop=True) for frame in (full, gappy))
-    if traits["clutter"] == "identifier":
-        full["record"] = gappy["record"] = _identifiers(rng, len(rows))
+    full, gappy = _cluttered(rng, traits["clutter"], full, missing, np.argsort(values[roles[0]]))
 
     if is_curve:
         seen = {role: own[~gaps.missing[role]] if role in roles else own for role, own in values.items()}
@@ -99,6 +93,27 @@ def _draw_problem(
     return Problem(traits, sample, replace(sample, data=whole), targets)
 
 
+def _cluttered(
+    rng: np.random.Generator,
+    clutter: str,
+    full: pd.DataFrame,
+    missing: dict[str, np.ndarray],
+    order: np.ndarray,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table without gaps and with them. The item is the first of `missing`, and `order` sorts it."""
+    item = next(iter(missing))
+    if "follow_up" in full:
+        missing = missing | {"follow_up": rng.random(len(full)) < 0.1}
+    if clutter == "copy":
+        full, missing = full.assign(recoded=_recoded(rng, full[item])), missing | {"recoded": missing[item]}
+    if clutter == "identifier":
+        full = full.assign(record=_identifiers(rng, len(full)))
+    gappy = full.assign(**{name: full[name].mask(rows) for name, rows in missing.items()})
+    if clutter == "sorted":
+        return full.iloc[order].reset_index(drop=True), gappy.iloc[order].reset_index(drop=True)
+    return full, gappy
+
+
 def _recoded(rng: np.random.Generator, values: pd.Series) -> pd.Series:
     if values.dtype == "category":
         return values.cat.rename_categories(str.upper)
@@ -114,9 +129,8 @@ def _identifiers(rng: np.random.Generator, n: int) -> np.ndarray:
 
 def _known_totals(population: Population, gappy: list[str]) -> dict[str, Any]:
     """The groups' counts, and the driver's total if it is a number with no gaps."""
-    roles = ["group"] + ["driver"] * (
-        "driver" not in gappy and population.columns["driver"].categories is None
-    )
+    has_total = "driver" not in gappy and population.columns["driver"].categories is None
+    roles = ["group", "driver"] if has_total else ["group"]
     table = population.frame({role: population.values[role] for role in roles})
     return {
         name: column.value_counts().to_dict() if column.dtype == "category" else column.sum()

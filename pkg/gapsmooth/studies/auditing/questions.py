@@ -111,5 +111,5 @@ class SubgroupDifference:
     at: Mapping[Hashable, object] = field(repr=False)
 
     def ask(self, result: Curve) -> pd.DataFrame:
-        settings = {"by": self.by, "versus": self.domain, "at": self.at, "scale": self.scale}
+        settings: dict[str, Any] = {"by": self.by, "versus": self.domain, "at": self.at, "scale": self.scale}
         return result.effect(self.column, grid=[self.high], baseline=self.low, **settings)

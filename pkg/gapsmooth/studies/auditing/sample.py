@@ -64,7 +64,8 @@ class AuditSample:
             return gs.multiple_impute(self.data, **settings)
         outcome = self.y if self.event is None else gs.Survival(self.y, self.event)
         if self.route == "regress":
-            return gs.regress(self.data, outcome, **{"family": self.family} | settings)
+            settings.setdefault("family", self.family)
+            return gs.regress(self.data, outcome, **settings)
         return gs.multiple_impute(self.data, outcome=outcome, **settings)
 
     def _items(self) -> str | list[str]:

@@ -31,9 +31,14 @@ TRAITS: dict[str, dict[str, float]] = {
     | _evenly("heavy-tailed", "unequal noise", "amount", "amount with zeros", "common yes", "rare yes")
     | _evenly("count", "ordered", "unordered"),
     "family": _evenly("default", "named"),
-    "design": {"none": 4.0, "case-control": 1.5}
-    | _evenly("strata", "informative weights", "large fraction", "calibration")
-    | {"few clusters": 0.7, "many clusters": 1.0, "replicates": 0.6},
+    "design": {
+        "none": 4,
+        "case-control": 1.5,
+        **_evenly("strata", "informative weights", "large fraction", "calibration"),
+        "few clusters": 0.7,
+        "many clusters": 1,
+        "replicates": 0.6,
+    },
     "rate": {"5%": 1, "25%": 2, "50%": 1.5},
     "gaps": _evenly("in the outcome", "in a covariate", "in many columns"),
     "mechanism": {
@@ -44,7 +49,7 @@ TRAITS: dict[str, dict[str, float]] = {
         "by cluster": 3,
         "break-off": 2,
     },
-    "clutter": {"none": 3} | _evenly("identifier", "copy", "sorted", "odd units", "skip pattern"),
+    "clutter": {"none": 3, **_evenly("identifier", "copy", "sorted", "odd units", "skip pattern")},
 }
 QUESTIONS = (
     *("mean", "total", "domain", "quantile", "proportion", "table cell", "coefficient"),
