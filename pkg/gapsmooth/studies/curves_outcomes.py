@@ -82,7 +82,7 @@ def _covariates(rng: np.random.Generator, shape: str, z: np.ndarray) -> tuple[pd
     """The table, and a grid of 16 values of x at z = 0."""
     draw, ends = SHAPES[shape]
     return pd.DataFrame({"x": draw(rng, len(z)), "z": z}), pd.DataFrame(
-        {"x": np.linspace(*ends, 16), "z": 0.0}
+        {"x": np.linspace(ends[0], ends[1], 16), "z": 0.0}
     )
 
 
