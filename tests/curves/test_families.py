@@ -10,6 +10,7 @@ from scipy.optimize import brentq
 from scipy.special import expit
 
 import gapsmooth as gs
+from gapsmooth.studies.curves_outcomes import time_to_event
 from tests.curves.outcomes import OUTCOMES, X, predictor, table, with_gaps
 
 DATA = table()
@@ -67,6 +68,13 @@ def test_the_error_of_a_survival_chance_comes_from_its_derivative_in_each_weight
     derivatives = (np.array([chances(1 + 1e-6 * row) for row in np.eye(150)]) - chances(np.ones(150))) / 1e-6
     ours = gs.regress(small, gs.Survival("time", "died"), ["x"], gs.Linear()).survival(NEW[:2], [0.5, 1.5])
     assert_allclose(ours.se, np.linalg.norm(derivatives, axis=0), rtol=0.03)
+
+
+def test_a_row_alone_at_a_very_high_hazard_does_not_widen_the_rest():
+    for seed in range(3):
+        problem = time_to_event(np.random.default_rng(seed), "skewed", 500)
+        curve = gs.regress(problem.full, gs.Survival("y", "event"))
+        assert curve.contrast(problem.grid[:12], problem.baseline, scale="link").se.max() < 0.3
 
 
 @pytest.mark.parametrize("name", OUTCOMES)

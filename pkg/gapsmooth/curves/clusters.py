@@ -57,7 +57,7 @@ def cluster_influence(
     eta, root = outcome.with_offset(model.fitted(matrix, outcome)), model.fit.root
     scores = model.family.score_rows(matrix, outcome, eta) @ root
     totals = BasisMatrix.of(scores).group_sums(clusters, np.ones(len(clusters)))
-    whitened = matrix.times(root)
+    whitened = model.family.informing_rows(matrix, outcome, eta).times(root)
     whitened *= np.sqrt(FULL_LEVERAGE * model.family.slopes(outcome, eta).curvature)[:, None]
     whitened[:, 0] = 0
     order, sizes = np.argsort(clusters, kind="stable"), np.bincount(clusters)

@@ -21,7 +21,8 @@ class Units(NamedTuple):
     @classmethod
     def of(cls, model: Model, matrix: BasisMatrix, outcome: Outcome) -> Self:
         """For the coefficients. Rows are sampled by leverage, so the few that decide a point are all kept."""
-        slopes = model.slopes(matrix, outcome)
+        eta = outcome.with_offset(model.fitted(matrix, outcome))
+        slopes, matrix = model.family.slopes(outcome, eta), model.family.informing_rows(matrix, outcome, eta)
         sizes = outcome.weight * model.leverage(matrix, slopes)
         chances = np.ones(len(sizes)) if len(sizes) <= MOST_UNITS else MOST_UNITS * sizes / sizes.sum()
         chances = np.minimum(chances, 1)

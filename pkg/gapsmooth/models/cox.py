@@ -128,5 +128,13 @@ class Cox(Family):
         own = (outcome.weight * sets.events)[:, None] * (rows - at_own_time)
         return own - sets.risk[:, None] * (rows * sets.baseline()[:, None] - sets.accumulated(means))
 
+    def informing_rows(self, matrix: BasisMatrix, outcome: Outcome, eta: np.ndarray) -> BasisMatrix:
+        """Each row less the mean of those at risk beside it. Uncentred, its leverage could pass 1."""
+        sets = RiskSets(outcome, self.mean(eta))
+        baseline = sets.baseline()[:, None]
+        return BasisMatrix.of(
+            matrix[:] - sets.accumulated(sets.means(matrix)) / np.where(baseline > 0, baseline, 1)
+        )
+
     def squared_scores(self, outcome: Outcome, slopes: Slopes, leverage: np.ndarray) -> np.ndarray | None:
         return None

@@ -90,6 +90,10 @@ class Family:
         """Each row's part in the score of the coefficients."""
         return matrix[:] * self.slopes(outcome, eta).score[:, None]
 
+    def informing_rows(self, matrix: BasisMatrix, outcome: Outcome, eta: np.ndarray) -> BasisMatrix:
+        """The rows whose squares, times the curvature, are each row's share of the information."""
+        return matrix
+
     def squared_scores(self, outcome: Outcome, slopes: Slopes, leverage: np.ndarray) -> np.ndarray | None:
         """An estimate of the variance of each row's score, or None if the rows' scores are coupled."""
         return slopes.score**2 / (1 - leverage)

@@ -94,7 +94,9 @@ class Posterior:
         Each row is divided by √(1 - leverage), since a fit draws a residual in by that much.
         """
         eta = outcome.with_offset(self.fitted(matrix, outcome))
-        left = 1 - self.leverage(matrix, self.family.slopes(outcome, eta))
+        left = 1 - self.leverage(
+            self.family.informing_rows(matrix, outcome, eta), self.family.slopes(outcome, eta)
+        )
         return self.family.score_rows(matrix, outcome, eta) @ self.fit.inverse / np.sqrt(left)[:, None]
 
     def sandwich(self, matrix: BasisMatrix, outcome: Outcome) -> np.ndarray:

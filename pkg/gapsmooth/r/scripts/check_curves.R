@@ -64,10 +64,15 @@ check_coxph <- function(y, weights, x, new, penalty, event, design, rows, cluste
   there <- survival::coxph(times ~ x, weights = weights, init = coef(fit), robust = FALSE, control = control)
   curvature <- weights * (event - residuals(there, "martingale"))
   scores <- weights * as.matrix(residuals(there, "score"))
+  # Schoenfeld's residuals come in order of time. What they leave of a score is the row less its risk sets' mean.
+  own <- 0 * scores
+  died <- which(event == 1)[order(y[event == 1])]
+  own[died, ] <- weights[died] * as.matrix(residuals(there, "schoenfeld", weighted = FALSE))
+  centred <- (own - scores) / ifelse(curvature > 0, curvature, Inf)
   scores <- if (is.null(clusters)) {
-    by_row(scores, curvature * (rowSums((x %*% fit$var) * x) + 1 / sum(weights * event)))
+    by_row(scores, curvature * rowSums((centred %*% fit$var) * centred))
   } else {
-    by_cluster(scores, x, curvature, fit$var, solve(fit$var, tol = 0), clusters)
+    by_cluster(scores, centred, curvature, fit$var, solve(fit$var, tol = 0), clusters)
   }
   parts <- scores %*% (fit$var %*% t(new))
   list(estimate = drop(new %*% coef(fit)), variance = variance_of_sums(parts, design, rows))
