@@ -29,6 +29,7 @@ nav:
       - curves.md
       - curve-outcomes.md
       - multiple-imputation.md
+      - table-rules.md
       - pooling.md
   - Smoothers:
       - smoothers.md

@@ -22,10 +22,8 @@ M, TRUTH_ROWS = 10, 400_000
 
 
 def study(problem, rows, replicates, seed):
-    big = problem.draw(
-        np.random.default_rng(10**6), TRUTH_ROWS // (20 if problem.analyse is problems.cox else 1)
-    )
-    truth, records, seconds = problem.analyse(big[0])[0], [], 0.0
+    truth = problem.truth or problem.analyse(problem.draw(np.random.default_rng(10**6), TRUTH_ROWS)[0])[0]
+    truth, records, seconds = np.asarray(truth), [], 0.0
     for replicate in range(seed, seed + replicates):
         full, gappy = problem.draw(np.random.default_rng([replicate, rows]), rows)
         data = gs.Design(gappy, clusters=problem.clusters) if problem.clusters else gappy

@@ -19,6 +19,7 @@ class Problem:
     analyse: Callable
     options: dict = field(default_factory=dict)
     clusters: str | None = None
+    truth: list | None = None
 
 
 def normal(rng, n, p, correlation=0.0):
@@ -186,5 +187,5 @@ PROBLEMS = {
         regression(LINES, POISSON),
         {"outcome": "y", "family": "poisson"},
     ),
-    "survival, named": Problem(survival, cox, {"outcome": gs.Survival("y", "event")}),
+    "survival, named": Problem(survival, cox, {"outcome": gs.Survival("y", "event")}, truth=[1, 1, 0.5]),
 }

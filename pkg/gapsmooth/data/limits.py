@@ -10,7 +10,6 @@ LIMITS = {
     "planned domains": 2_000,
     "item levels": 500,
     "imputations": 1_000,
-    "imputation terms": 3_000,
     "grid points": 5_000,
     "coefficients": 6_000,
     "local terms": 500,

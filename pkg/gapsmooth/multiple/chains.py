@@ -49,7 +49,8 @@ class Run:
             "imputation": step // self.spacing * len(self.means) + chain,
             "sweep": step % self.spacing + 1,
         }
-        return pd.DataFrame(table | {"mean": self.means.ravel(), "sd": self.spreads.ravel()})
+        traces = pd.DataFrame(table | {"mean": self.means.ravel(), "sd": self.spreads.ravel()})
+        return traces[traces["imputation"] < len(next(iter(self.draws.values())))].reset_index(drop=True)
 
 
 def threads_for(n_cells: int, n_jobs: int | None) -> int:

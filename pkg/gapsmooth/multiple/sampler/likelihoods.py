@@ -2,13 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
 from gapsmooth.models.families import Cox, Family
-from gapsmooth.models.fitting import Model
-from gapsmooth.models.matrix import BasisMatrix
 from gapsmooth.models.outcome import Outcome
 from gapsmooth.multiple.sampler.amounts import best_scale
 from gapsmooth.multiple.sampler.errors import ErrorLaw
@@ -16,7 +13,6 @@ from gapsmooth.multiple.sampler.scales import Scale
 from gapsmooth.multiple.sampler.setting import CLEAR_EVIDENCE, Effort, Setting, evidence_of_terms
 from gapsmooth.multiple.sampler.trend import Trend
 
-MOST_PRODUCTS = 50
 SPREAD = Effort(curves=2)
 # One step of the spread's fit moves it by at most this factor, and it stays within e to this power.
 LARGEST_RATIO, WIDEST_LOG_SPREAD = 8.0, 5.0
@@ -28,8 +24,8 @@ Reader = Callable[[np.ndarray], Outcome]
 class Likelihood:
     """y follows a family of the engine's. `active` marks the rows whose y tells something."""
 
-    def __init__(self, read: Reader, family: Family, gappy: set[int]) -> None:
-        self._read, self._family, self._gappy = read, family, gappy
+    def __init__(self, read: Reader, family: Family) -> None:
+        self._read, self._family = read, family
         self.trends: list[Trend] = []
 
     def tune(self, setting: Setting) -> None:
@@ -37,7 +33,7 @@ class Likelihood:
         clusters = None if isinstance(self._family, Cox) else setting.clusters
         outcome = replace(outcome, groups=None if clusters is None else clusters[rows])
         model, matrix = setting.select(rows, outcome, self._family)
-        self.trends = [Trend(self._widened(model, matrix, setting, rows, outcome), clusters)]
+        self.trends = [Trend(model.cautious(matrix, outcome), clusters)]
 
     def update(self, values: np.ndarray, rng: np.random.Generator) -> None:
         (rows, outcome), (trend,) = self._observe(values), self.trends
@@ -77,29 +73,12 @@ class Likelihood:
         rows = np.flatnonzero(self.active)
         return rows, self._whole.take(rows)
 
-    def _widened(
-        self, model: Model, matrix: BasisMatrix, setting: Setting, rows: np.ndarray, outcome: Outcome
-    ) -> Model:
-        """With room for products that the search missed: imputations made without one would wash it out."""
-        known, shapes = model.basis.interactions, setting.shapes
-        strength = dict.fromkeys(shapes.shapes, 1e-12)
-        for block, span in zip(model.basis.blocks, model.basis.spans, strict=True):
-            if len(block.columns) == 1 and block.columns[0] in strength:
-                own = model.coefficients[span]
-                strength[block.columns[0]] += own @ model.fit.equations.gram[span, span] @ own
-        pairs = [pair for pair in combinations(strength, 2) if pair not in known and self._gappy & set(pair)]
-        pairs.sort(key=lambda pair: -strength[pair[0]] * strength[pair[1]])
-        blocks = [shapes.subgroup_product(*pair) for pair in pairs[:MOST_PRODUCTS]]
-        room = np.cumsum([block.size for block in blocks]) <= min(MOST_PRODUCTS, len(rows) / 10)
-        model, matrix = setting.widened(model, matrix, rows, outcome, blocks[: room.sum()])
-        return model.cautious(matrix, outcome)
-
 
 class AmountLikelihood(Likelihood):
     """On its best scale y = trend + spread × error, with a log-additive spread and errors of any law."""
 
-    def __init__(self, read: Reader, gappy: set[int]) -> None:
-        super().__init__(read, Family(), gappy)
+    def __init__(self, read: Reader) -> None:
+        super().__init__(read, Family())
         self._scale: Scale | None = None
 
     def tune(self, setting: Setting) -> None:
@@ -112,7 +91,8 @@ class AmountLikelihood(Likelihood):
         if varies:
             log_spread = spread_rows.times(spread.coefficients)
             outcome = replace(outcome, weight=np.exp(-2 * np.clip(log_spread, -1, WIDEST_LOG_SPREAD)))
-        self.trends = [Trend(self._widened(model, matrix, setting, rows, outcome), setting.clusters)]
+            model = model.refit(matrix, outcome, retune=True)
+        self.trends = [Trend(model.cautious(matrix, outcome), setting.clusters)]
         self.trends += [Trend(spread, None)] if varies else []
         self._limits = -1.0, 1.0
 

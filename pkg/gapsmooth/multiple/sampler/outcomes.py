@@ -39,31 +39,31 @@ class Analysis:
 
 def likelihoods_of(table: Table, analysis: Analysis, active: np.ndarray) -> list[Likelihood]:
     """The factors of the outcome's law, in the `active` rows."""
-    variable, family, gappy = table.variables[analysis.position], analysis.family, set(table.incomplete)
+    variable, family = table.variables[analysis.position], analysis.family
     y, distinct = variable.values[~np.isnan(variable.values)], variable.support.values
     is_count = not variable.column.is_categorical and distinct[0] == 0 and variable.support.decimals == 0
     read = partial(_read, analysis, active)
     if analysis.event is not None:
-        return [Likelihood(read, as_family("cox"), gappy)]
+        return [Likelihood(read, as_family("cox"))]
     if len(distinct) == 1:
         return []
     if family is not None and not family.is_linear and not (len(distinct) == 2 and family.name == "binomial"):
         # Counts that vary more than Poisson's would pin the gaps down too tightly.
         overdispersed = family.name == "poisson" and family.has_log_link and variable.support.decimals == 0
-        return [Likelihood(read, as_family("negative_binomial") if overdispersed else family, gappy)]
+        return [Likelihood(read, as_family("negative_binomial") if overdispersed else family)]
     spike = None if variable.column.is_categorical else spike_of(y)
     if variable.column.kind == "unordered" or len(distinct) <= FEW_VALUES:
         levels = modelled_levels(y)
     elif is_count and has_heavy_ties(y) and spike is None and np.median(y) < distinct[-1] / 2:
-        return [Likelihood(read, as_family("negative_binomial"), gappy)]
+        return [Likelihood(read, as_family("negative_binomial"))]
     else:
         levels = np.array([] if spike is None else [spike])
     factors = [
-        Likelihood(partial(read, earlier=levels[:place], level=level), as_family("binomial"), gappy)
+        Likelihood(partial(read, earlier=levels[:place], level=level), as_family("binomial"))
         for place, level in enumerate(levels)
     ]
     if variable.column.kind != "unordered" and len(np.setdiff1d(distinct, levels)) > FEWEST_OBSERVED:
-        factors.append(AmountLikelihood(partial(read, earlier=levels), gappy))
+        factors.append(AmountLikelihood(partial(read, earlier=levels)))
     return factors
 
 

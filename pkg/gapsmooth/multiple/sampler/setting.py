@@ -26,14 +26,24 @@ SEARCH_ROUNDS = 2
 
 @dataclass(frozen=True)
 class Effort:
-    """Curves for each column, interactions to add at most, functions on each side of one, and Newton steps.
+    """How large a model may be.
 
-    `pairs` are forced in. With `in_full`, the interactions found go into a model as the engine would make it
-    for an analysis. A few steps are enough to set the smoothing, since the chain takes the rest.
+    Attributes
+    ----------
+    curves, interactions, side
+        At most so many curves for each column, interactions, and functions on each side of one.
+    products
+        So many products of lines are kept with no evidence, under one variance. Imputations made without
+        a product wash it out, and a search misses many that an analysis would find.
+    steps
+        Newton steps. A few set the smoothing, and the chain takes the rest.
+    pairs, in_full
+        Interactions to force in; and whether the model then gets the basis that an analysis would have.
     """
 
     curves: int
     interactions: int = 0
+    products: int = 0
     side: int = 3
     steps: int = 4
     pairs: Sequence[tuple[int, ...]] = ()
@@ -82,14 +92,29 @@ class Setting:
             blocks = [shapes.interaction(*joint, size=effort.side) for joint in wanted if joint not in known]
             if not blocks:
                 break
-            model, matrix = self.widened(model, matrix, rows, outcome, blocks[:room])
+            model, matrix = self._widened(model, matrix, rows, outcome, blocks[:room])
         if effort.in_full:
             plan = Plan(interactions=model.basis.interactions, search=False)
             model = select_model(features, outcome, family, plan, shapes)
             matrix = model.basis.matrix(features.values)
+        if effort.products and model.scale > 0 and (blocks := self._products(model, len(rows))):
+            model, matrix = self._widened(model, matrix, rows, outcome, blocks)
         return model, matrix
 
-    def widened(
+    def _products(self, model: Model, n_rows: int) -> list[Block]:
+        """Those of the columns that matter most by themselves."""
+        known, strength = model.basis.interactions, dict.fromkeys(self.shapes.shapes, 1e-12)
+        for block, span in zip(model.basis.blocks, model.basis.spans, strict=True):
+            if len(block.columns) == 1 and block.columns[0] in strength:
+                own = model.coefficients[span]
+                strength[block.columns[0]] += own @ model.fit.equations.gram[span, span] @ own
+        pairs = [pair for pair in combinations(strength, 2) if pair not in known]
+        pairs.sort(key=lambda pair: -strength[pair[0]] * strength[pair[1]])
+        blocks = [self.shapes.subgroup_product(*pair) for pair in pairs[: self.effort.products]]
+        room = np.cumsum([block.size for block in blocks]) <= min(2 * self.effort.products, n_rows / 10)
+        return blocks[: room.sum()]
+
+    def _widened(
         self, model: Model, matrix: BasisMatrix, rows: np.ndarray, outcome: Outcome, blocks: Sequence[Block]
     ) -> tuple[Model, BasisMatrix]:
         basis = model.basis.extended(blocks)

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from gapsmooth.data.features import Features
+from gapsmooth.models.matrix import scattered_rows
 from gapsmooth.multiple.sampler.amounts import Amounts
 from gapsmooth.multiple.sampler.chain import GibbsChain
 from gapsmooth.multiple.sampler.choices import SEARCHED_LEVELS, Choices, Hurdle
@@ -27,7 +28,7 @@ LINES, RESPONSE = Effort(curves=0, steps=2), Effort(curves=3)
 # A column's model is not fit to weigh others if trees explain this share of what it leaves.
 MISFIT = 0.05
 MOST_PREDICTORS = 40
-MOST_OUTCOMES = 3
+MOST_OUTCOMES, MOST_COMPARED_ROWS = 3, 20_000
 ROUND, MOST_ROUNDS = 4, 12
 # Rounds end when an outcome's misfit falls by less than this, in nats for each row.
 SETTLED = 0.02
@@ -54,7 +55,9 @@ class Tuner:
         self.outcomes: list[Analysis] = []
         self._likelihoods: list[tuple[Analysis, Likelihood]] = []
         size = np.cbrt(table.n_rows)
-        self._curves = Effort(int(np.clip(2 + size / 4, 3, 7)), interactions=4, side=3 if size < 15 else 4)
+        self._curves = Effort(
+            int(np.clip(2 + size / 4, 3, 7)), interactions=4, products=6, side=3 if size < 15 else 4
+        )
         self._renew(LINES)
         self._fill()
         shares = tightness(table, self.values)
@@ -74,7 +77,8 @@ class Tuner:
         """Tuned on first use, with random numbers of its own, so that the order of use does not matter."""
         if (j, left_out) not in self._laws:
             variable, target = self.table.variables[j], self._target(j)
-            law = self._tried.pop((j, left_out), None) or self._made(j, left_out, target)
+            is_tried = j in self._tried and not left_out and target.learns.sum() <= MOST_COMPARED_ROWS
+            law = self._tried.pop(j) if is_tried else self._made(j, left_out, target)
             weight = np.ones(self.table.n_rows)
             from_observed = np.array_equal(target.learns, target.observed)
             if (
@@ -126,7 +130,7 @@ class Tuner:
         """Forget the laws, so that they are tuned to the present values."""
         self._setting = Setting.of(Features(self.values, self.table.columns), effort, self.table.clusters)
         self._laws: dict[tuple[int, frozenset[int]], Law] = {}
-        self._tried: dict[tuple[int, frozenset[int]], Amounts | Choices | Hurdle] = {}
+        self._tried: dict[int, Amounts | Choices | Hurdle] = {}
 
     def _fill(self) -> None:
         """Linear chained equations. In the first sweep, a gap not yet filled is a level of its own."""
@@ -184,7 +188,7 @@ class Tuner:
             ]
             if not candidates or not self._predictors(candidates[0]) & set(table.incomplete):
                 return
-            if self._tried[candidates[0], frozenset()].left_to_trees(self.values, self._rng) > MISFIT:
+            if self._tried[candidates[0]].left_to_trees(self.values, self._rng) > MISFIT:
                 return
             self._add_outcome(Analysis(candidates.pop(0)))
             self._renew(self._curves)
@@ -205,7 +209,14 @@ class Tuner:
             predictors = self._predictors(j)
             if set(self.table.incomplete) - {j} <= self._outcome_columns() and j not in self.table.incomplete:
                 continue
-            self._tried[j, frozenset()] = law = law_of(self._setting.only(predictors), self._target(j))
+            target = self._target(j)
+            if len(rows := np.flatnonzero(target.learns)) > MOST_COMPARED_ROWS:
+                some = (
+                    np.bincount(rows[scattered_rows(len(rows), MOST_COMPARED_ROWS)], minlength=len(scores))
+                    > 0
+                )
+                target = replace(target, learns=some)
+            self._tried[j] = law = law_of(self._setting.only(predictors), target)
             gains[j] = law.gain(self._setting, copula.only(predictors)) - CLEAR_EVIDENCE - len(predictors) / 2
         return gains
 
@@ -221,12 +232,13 @@ class Tuner:
         self._tune(added, rough=True)
         self._likelihoods += added
         self._renew(LINES)
-        chain, misfit = self._chain(), np.inf
+        chain = self._chain()
+        misfit = chain.watched()[0]
         for done in track(range(MOST_ROUNDS), MOST_ROUNDS, "Tuning the imputer"):
             for _ in range(ROUND):
                 chain.sweep(adapt=True)
             fall, misfit = misfit - chain.watched()[0], chain.watched()[0]
-            if done and fall < SETTLED:
+            if fall < SETTLED:
                 break
             if done.bit_count() <= 1:
                 self._tune(added, rough=True)
@@ -256,6 +268,7 @@ class Tuner:
             usual,
             curves=usual.curves + 2,
             interactions=2 * usual.interactions,
+            products=3 * usual.products,
             side=usual.side + 1,
             pairs=analysis.pairs,
             in_full=in_full,
