@@ -46,7 +46,7 @@ def check_boys(boys, outcome):
         peers = np.where(near, boys[label], np.nan)[boys[label].isna()]
         imputed = imputations.imputed(label).to_numpy()
         odd += (
-            (imputed.T > 1.1 * np.nanmax(peers, axis=1)) | (imputed.T < 0.9 * np.nanmin(peers, axis=1))
+            (1.1 * np.nanmax(peers, axis=1) < imputed.T) | (0.9 * np.nanmin(peers, axis=1) > imputed.T)
         ).sum()
     return {
         "outcome": str(outcome),

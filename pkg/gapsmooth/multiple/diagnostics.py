@@ -1,6 +1,6 @@
 """What a user should know before trusting imputations: whether chains mixed, and which cells extrapolate."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -41,12 +41,12 @@ def split_r_hat(traces: np.ndarray) -> np.ndarray:
     return np.sqrt(np.maximum(1 - 1 / length + ratio, 1))
 
 
-def unlike_respondents(table: Table, target: int) -> np.ndarray:
-    """The holes of a variable that lie, in some other column, where it was never observed."""
+def unlike_respondents(table: Table, target: int, predictors: Iterable[int]) -> np.ndarray:
+    """The holes of a variable that lie, in one of its predictors, where it was never observed."""
     own = table.variables[target]
     least = np.log(BY_CHANCE) / np.log(len(own.holes) / (len(own.holes) + len(own.observed)))
     unlike = np.zeros(len(own.holes), dtype=bool)
-    for j in table.predictors_of(target):
+    for j in predictors:
         other = table.variables[j]
         seen, wanted = other.values[own.observed], other.values[own.holes]
         if other.column.kind == "unordered":

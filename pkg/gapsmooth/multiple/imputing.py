@@ -158,7 +158,9 @@ def multiple_impute(
                 f"The chains of {listing(unmixed)} have not mixed. See plot_convergence(), and raise n_iter."
             )
         extrapolated = {
-            name: np.union1d(table.variables[j].holes[beyond], unlike_respondents(table, j))
+            name: np.union1d(
+                table.variables[j].holes[beyond], unlike_respondents(table, j, table.predictors_of(j))
+            )
             for name, (j, (_, beyond)) in zip(names, results.items(), strict=True)
         }
     source = prepared.shown if design is None else design.with_frame(prepared.shown)

@@ -122,6 +122,7 @@ class Amounts:
             self.update(values, rng)
         outcome = self.trend.outcome(rows, self.trend.fitted[rows] + self._residuals)
         self.trend.loosen(self.trend.matrix(values[rows]), outcome)
+        self.trend.confine(values[rows])
         self.pools.tune(values, rows, self.trend.fitted, self._waves(), rng)
 
     def update(self, values: np.ndarray, rng: np.random.Generator, kept: bool = True) -> None:
@@ -143,11 +144,12 @@ class Amounts:
     def propose(
         self, values: np.ndarray, rows: np.ndarray, count: int, rng: np.random.Generator
     ) -> np.ndarray:
-        donors, pools = self.pools.pick(values, rows, self.trend.fitted, count, rng)
+        trend = self.trend.at(values, rows, goes_on=isinstance(self.scale, Scale))
+        donors, pools = self.pools.pick(values, rows, trend, count, rng)
         residuals = self._residuals[donors]
         if self._target.is_weighed:
             residuals = self._blurred(residuals, pools, rng)
-        drawn = self.scale.back(self.trend.fitted[rows, None] + residuals)
+        drawn = self.scale.back(trend[:, None] + residuals)
         return drawn if self._target.limits is not None else np.clip(drawn, *self._target.support.ends)
 
     def between(self, rows: np.ndarray, low: np.ndarray, high: np.ndarray, uniform: np.ndarray) -> np.ndarray:

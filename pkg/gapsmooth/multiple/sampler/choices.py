@@ -89,6 +89,7 @@ class Choices:
         rows, x = left, rest = self._target.seen(values)
         for level, trend in zip(self.levels, self.trends, strict=True):
             trend.loosen(trend.matrix(values[left]), trend.outcome(left, 1.0 * (rest == level)))
+            trend.confine(values[rows])
             left, rest = left[rest != level], rest[rest != level]
         if self.trends:
             self.update(values, rng)
@@ -121,11 +122,11 @@ class Choices:
     def propose(
         self, values: np.ndarray, rows: np.ndarray, count: int, rng: np.random.Generator
     ) -> np.ndarray:
-        shape = len(rows), count
+        shape, log_odds = (len(rows), count), [t.at(values, rows, goes_on=False) for t in self.trends]
         drawn = self._others[self._masses.searchsorted(rng.random(shape) * self._masses[-1])]
         ranks = rng.random((len(self.levels), *shape))
         if self.pools.leaf:
-            donors = self.pools.pick(values, rows, self.trends[0].fitted, count, rng)[0]
+            donors = self.pools.pick(values, rows, log_odds[0], count, rng)[0]
             theirs, reached = self._donors[0][donors], np.ones(shape, dtype=bool)
             for level, chances, rank in zip(self.levels, self._donors[1], ranks, strict=True):
                 chance = chances[donors]
@@ -135,7 +136,7 @@ class Choices:
                 reached &= theirs != level
             drawn = np.where(reached, theirs, drawn)
         for place in reversed(range(len(self.levels))):
-            chance = expit(self.trends[place].fitted[rows] + self._shifts[place])
+            chance = expit(log_odds[place] + self._shifts[place])
             drawn = np.where(ranks[place] < chance[:, None], self.levels[place], drawn)
         return drawn
 

@@ -90,17 +90,17 @@ class Pools:
         if self.leaf and (kept or self._age >= OLDEST):
             places, self._age, self._groves = self._growing(rows, rng), 0, []
             if len(places) > self.leaf:
-                features = self._features(values, rows[places], trend)
+                features = self._features(values, rows[places], trend[rows[places]])
                 self._groves = _grown(features, targets()[places], self.leaf, TREES, rng)
         if not self._groves:
             self._cut(rows, trend)
-        self.labels = self._labels(values, rows, trend)
+        self.labels = self._labels(values, rows, trend[rows])
         self._mass = self.weight[rows] * rng.standard_exponential(len(rows))
 
     def pick(
         self, values: np.ndarray, rows: np.ndarray, trend: np.ndarray, count: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """`count` donors for each row, as places among the donors, and the pool that each came from."""
+        """`count` donors for each row with its `trend`, as places among the donors, and their pools."""
         donors, pools = np.empty((2, len(rows), count), dtype=np.intp)
         wanted, size = self._labels(values, rows, trend), self.labels.size
         starts = np.zeros(max(self.labels.max(), wanted.max()) + 3, dtype=np.intp)
@@ -123,9 +123,9 @@ class Pools:
             return None
         classes, targets = self._cuts.searchsorted(trend[rows[places]]), targets[places]
         sums = np.column_stack([np.bincount(classes, own) for own in targets.T])
-        return self._features(values, rows[places], trend), targets - sums[classes] / np.bincount(classes)[
-            classes, None
-        ]
+        return self._features(values, rows[places], trend[rows[places]]), targets - sums[
+            classes
+        ] / np.bincount(classes)[classes, None]
 
     def _cut(self, rows: np.ndarray, trend: np.ndarray) -> None:
         """Classes of equal weight, which grow in number and in size with the effective count of donors."""
@@ -144,13 +144,13 @@ class Pools:
 
     def _features(self, values: np.ndarray, rows: np.ndarray, trend: np.ndarray) -> Features:
         block = np.empty((len(rows), len(self._columns)))
-        block[:, :-1], block[:, -1] = values[rows][:, self._predictors], trend[rows]
+        block[:, :-1], block[:, -1] = values[rows][:, self._predictors], trend
         return Features(block, self._columns)
 
     def _labels(self, values: np.ndarray, rows: np.ndarray, trend: np.ndarray) -> np.ndarray:
         """Trees by rows: the number of each row's pool."""
         if not self._groves:
-            return self._cuts.searchsorted(trend[rows])[None]
+            return self._cuts.searchsorted(trend)[None]
         queries = self._features(values, rows, trend).values
         firsts = np.cumsum([0, *(len(grove.starts) - 1 for grove in self._groves)])
         leaves = [

@@ -14,6 +14,8 @@ from gapsmooth.models.outcome import Outcome
 
 # Basis rows are kept for the length of a fit if they have at most this many cells.
 DENSE_CELLS = 30_000_000
+# A model is trusted this share of a predictor's range beyond either end.
+MARGIN = 0.1
 
 
 class Trend:
@@ -24,6 +26,7 @@ class Trend:
         self._coefficients, self.scale = model.coefficients, model.scale
         self._intercepts = np.zeros(0 if self._clusters is None else self._clusters.max() + 1)
         self.fitted = np.empty(0)
+        self._range: tuple[np.ndarray, np.ndarray] | None = None
         self.columns = {j for block in model.basis.blocks for j in block.columns}
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -77,6 +80,32 @@ class Trend:
         self.fitted[rows] = self.model.basis.matrix(values[rows]).times(self._coefficients)
         if self._clusters is not None:
             self.fitted[rows] += self._intercepts[self._clusters[rows]]
+
+    def confine(self, values: np.ndarray) -> None:
+        """Note the range of each predictor in the rows that the model learns from."""
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        free = np.isnan(low) | [
+            j not in self.columns or c.kind == "unordered" for j, c in enumerate(self.model.basis.columns)
+        ]
+        margin = np.where(free, np.inf, MARGIN * (high - low))
+        self._range = np.nan_to_num(low) - margin, np.nan_to_num(high) + margin
+
+    def at(self, values: np.ndarray, rows: np.ndarray, goes_on: bool) -> np.ndarray:
+        """`fitted`, but level beyond the range that is known, unless each column's own curve `goes_on`.
+
+        Out there, products of columns run wild.
+        """
+        fitted = self.fitted[rows]
+        if self._range is None:
+            return fitted
+        own = values[rows]
+        if len(outside := np.flatnonzero(((own < self._range[0]) | (own > self._range[1])).any(axis=1))):
+            basis, stopped = self.model.basis, self._coefficients.copy()
+            for block, span in zip(basis.blocks, basis.spans, strict=True):
+                stopped[span] *= len(block.columns) > 1 or not goes_on
+            both = basis.matrix(np.vstack([np.clip(own[outside], *self._range), own[outside]])).times(stopped)
+            fitted[outside] += both[: len(outside)] - both[len(outside) :]
+        return fitted
 
     def varied(self, values: np.ndarray, rows: np.ndarray, column: int, candidates: np.ndarray) -> np.ndarray:
         """`fitted` if the column held each of a row's candidates, the first of which is its present value."""
