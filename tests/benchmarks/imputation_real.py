@@ -2,8 +2,8 @@
 
 python -m tests.benchmarks.imputation_real [boys pigments nhanes eusilc] [--replicates 5] [--seed 0]
 
-For the boys it prints how many imputed children are implausible. For the others, which come from the folder in
-GAPSMOOTH_DATA, a quarter of each analysed column is deleted from 1,000 complete rows, and it prints how often
+For the boys it prints how many imputed children are implausible. The others come from the folder in
+GAPSMOOTH_DATA. A quarter of each analysed column is deleted from 1,000 complete rows, and it prints how often
 the pooled 95% intervals of means, medians and regression coefficients hold the estimate before deletion.
 """
 
@@ -22,9 +22,13 @@ ROWS, M = 1000, 10
 # For each table: its file, the columns that stay complete, and those with gaps. The last is the outcome.
 TABLES = {
     "pigments": ("nomad_hplc.csv", [], ["fuco", "perid", "hex_fuco", "zea", "chl_b", "chl_a"]),
-    "nhanes": ("nhanes_2009_2012.csv", ["Age", "Gender"], ["Poverty", "Height", "Weight", "BMI", "TotChol", "BPSysAve"]),
+    "nhanes": (
+        "nhanes_2009_2012.csv",
+        ["Age", "Gender"],
+        ["Poverty", "Height", "Weight", "BMI", "TotChol", "BPSysAve"],
+    ),
     "eusilc": ("eusilc.csv", ["age", "rb090", "hsize"], ["py010n", "py100n", "hy050n", "eqIncome"]),
-}  # fmt: skip
+}
 
 
 def load_boys():

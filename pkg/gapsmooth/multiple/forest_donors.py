@@ -28,7 +28,7 @@ def forest_donors(predictors: Features, target: Variable, rng: np.random.Generat
         weight,
         n_trees=TREES if last else WARM_UP_TREES,
         min_leaf=min(LEAF, len(rows)),
-        max_features=max(len(predictors.columns) // 2, min(len(predictors.columns), COLUMNS_TRIED)),
+        max_features=columns_tried(predictors),
         random_state=rng,
         n_jobs=1,
     )
@@ -43,5 +43,14 @@ def _split_targets(target: Variable, codes: np.ndarray) -> np.ndarray:
     if target.column.kind == "unordered":
         return level_indicators(codes, MOST_LEVELS)
     ranks = (np.cumsum(counts) - counts / 2) / len(codes)
-    waves = np.arange(1, WAVES + 1)
-    return np.cos(np.pi * ranks[codes, None] * waves) / np.sqrt(waves)
+    return waves(ranks[codes])
+
+
+def waves(ranks: np.ndarray) -> np.ndarray:
+    """The first few cosines of ranks from 0 to 1."""
+    frequencies = np.arange(1, WAVES + 1)
+    return np.cos(np.pi * ranks[:, None] * frequencies) / np.sqrt(frequencies)
+
+
+def columns_tried(predictors: Features) -> int:
+    return max(len(predictors.columns) // 2, min(len(predictors.columns), COLUMNS_TRIED))

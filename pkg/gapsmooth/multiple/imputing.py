@@ -188,7 +188,9 @@ def _analysis(
         event = table.position(outcome.event)
         support = table.variables[event].support
         marks = support.values[outcome.events(support.cells) == 1].tolist()
-        return Analysis(table.position(outcome.time), event=event, event_values=marks, pairs=pairs)
+        return Analysis(
+            table.position(outcome.time), event=event, event_values=marks, pairs=pairs, in_full=True
+        )
     position = table.position(outcome)
     variable = table.variables[position]
     law = None if family is None and exposure is None else as_family(family or "poisson")
@@ -206,7 +208,7 @@ def _analysis(
         refuse_rows(prepared.working[exposure], times.values < 0, "is negative", "An exposure is 0 or more.")
         # With gaps it is a predictor like any other, so that the outcome has a say in them.
         at_risk = None if len(times.holes) else table.position(exposure)
-    return Analysis(position, law, at_risk, pairs=pairs)
+    return Analysis(position, law, at_risk, pairs=pairs, in_full=True)
 
 
 def _sample(
@@ -223,4 +225,4 @@ def _sample(
     n_chains = max(m // IMPUTATIONS_IN_A_CHAIN, 2)
     spacing = n_iter or max(-(-FEWEST_SWEEPS // -(-m // n_chains)), LEAST_SPACING)
     run = run_chains(table, tuner.chain.fork, rng.spawn(n_chains), m, spacing, n_iter is None, n_jobs)
-    return run, [table.variables[own.position].name for own in tuner.outcomes]
+    return run, [table.variables[own.position].name for own in tuner.library.outcomes]

@@ -144,6 +144,15 @@ class Table:
         ]
         return sorted(drawn, key=lambda j: (len(self.gates(j)), len(self.variables[j].holes)))
 
+    @property
+    def exact_sets(self) -> list[Sequence[int]]:
+        """The variables of each relation, and of each derived column with its sources."""
+        return [*(relation.members for relation in self.relations), *self.tied]
+
+    def marks(self, rows: np.ndarray) -> np.ndarray:
+        """These rows as a mask."""
+        return np.bincount(rows, minlength=self.n_rows) > 0
+
     def position(self, label: Hashable) -> int:
         names = [variable.name for variable in self.variables]
         if label not in names:

@@ -7,7 +7,8 @@ import numpy as np
 from gapsmooth.models.families import Family
 from gapsmooth.models.fitting import Model
 from gapsmooth.models.matrix import BasisMatrix
-from gapsmooth.multiple.sampler.donors import Pools, waves
+from gapsmooth.multiple.forest_donors import waves
+from gapsmooth.multiple.sampler.donors import Pools
 from gapsmooth.multiple.sampler.scales import (
     Scale,
     Steps,
@@ -122,7 +123,7 @@ class Amounts:
             self.update(values, rng)
         outcome = self.trend.outcome(rows, self.trend.fitted[rows] + self._residuals)
         self.trend.loosen(self.trend.matrix(values[rows]), outcome)
-        self.trend.confine(values[rows])
+        self.trend.confine(values, rows, keeps_curves=isinstance(self.scale, Scale))
         self.pools.tune(values, rows, self.trend.fitted, self._waves(), rng)
 
     def update(self, values: np.ndarray, rng: np.random.Generator, kept: bool = True) -> None:
@@ -144,7 +145,7 @@ class Amounts:
     def propose(
         self, values: np.ndarray, rows: np.ndarray, count: int, rng: np.random.Generator
     ) -> np.ndarray:
-        trend = self.trend.at(values, rows, goes_on=isinstance(self.scale, Scale))
+        trend = self.trend.at(values, rows)
         donors, pools = self.pools.pick(values, rows, trend, count, rng)
         residuals = self._residuals[donors]
         if self._target.is_weighed:

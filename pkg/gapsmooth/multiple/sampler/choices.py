@@ -9,6 +9,7 @@ from gapsmooth.data.levels import commonest_levels
 from gapsmooth.models.families import as_family
 from gapsmooth.models.fitting import Model, fit_model
 from gapsmooth.models.matrix import BasisMatrix
+from gapsmooth.multiple.forest_donors import MOST_LEVELS
 from gapsmooth.multiple.sampler.amounts import Amounts
 from gapsmooth.multiple.sampler.donors import Pools
 from gapsmooth.multiple.sampler.setting import Setting, evidence
@@ -18,7 +19,6 @@ from gapsmooth.multiple.table import FEWEST_OBSERVED
 
 # The levels after these few share the terms of the last, and are spared a search of their own.
 SEARCHED_LEVELS = 2
-MOST_SPLIT_LEVELS = 8
 
 
 def modelled_levels(x: np.ndarray) -> np.ndarray:
@@ -89,10 +89,11 @@ class Choices:
         rows, x = left, rest = self._target.seen(values)
         for level, trend in zip(self.levels, self.trends, strict=True):
             trend.loosen(trend.matrix(values[left]), trend.outcome(left, 1.0 * (rest == level)))
-            trend.confine(values[rows])
             left, rest = left[rest != level], rest[rest != level]
         if self.trends:
             self.update(values, rng)
+            for trend in self.trends:
+                trend.confine(values, rows, keeps_curves=False)
             self.pools.tune(values, rows, self.trends[0].fitted, self._surprises(rows, x), rng)
 
     def update(self, values: np.ndarray, rng: np.random.Generator, kept: bool = True) -> None:
@@ -122,7 +123,7 @@ class Choices:
     def propose(
         self, values: np.ndarray, rows: np.ndarray, count: int, rng: np.random.Generator
     ) -> np.ndarray:
-        shape, log_odds = (len(rows), count), [t.at(values, rows, goes_on=False) for t in self.trends]
+        shape, log_odds = (len(rows), count), [t.at(values, rows) for t in self.trends]
         drawn = self._others[self._masses.searchsorted(rng.random(shape) * self._masses[-1])]
         ranks = rng.random((len(self.levels), *shape))
         if self.pools.leaf:
@@ -147,7 +148,7 @@ class Choices:
     def _surprises(self, rows: np.ndarray, x: np.ndarray) -> np.ndarray:
         """For the commonest levels: whether each row has it, less its chance."""
         left, columns = np.ones(len(rows)), []
-        for level, trend in zip(self.levels[:MOST_SPLIT_LEVELS], self.trends, strict=False):
+        for level, trend in zip(self.levels[:MOST_LEVELS], self.trends, strict=False):
             chance = expit(trend.fitted[rows])
             columns.append((x == level) - left * chance)
             left = left * (1 - chance)

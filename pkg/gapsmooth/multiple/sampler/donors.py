@@ -6,6 +6,7 @@ import numpy as np
 
 from gapsmooth.data.columns import Column
 from gapsmooth.data.features import Features
+from gapsmooth.multiple.forest_donors import columns_tried
 from gapsmooth.runtime.compiling import compiled
 from gapsmooth.smoothers.forest.trees import Grove, HeldOut, grow_trees
 
@@ -13,10 +14,10 @@ from gapsmooth.smoothers.forest.trees import Grove, HeldOut, grow_trees
 TREES, TRIAL_TREES = 3, 8
 # Sweeps for which trees serve. Growing them costs more than all the rest of a step.
 OLDEST = 4
+# Trees take their shape from a sample of a long table, though all its rows are donors.
 FEWEST_GROWN_ROWS, MOST_GROWN_ROWS = 20, 10_000
 # Held-out leaf mates must foretell the residuals by this many standard errors, or no trees are grown.
 SIGNIFICANT = 3.0
-WAVES = 3
 
 
 class Pools:
@@ -160,16 +161,10 @@ class Pools:
         return np.vstack(leaves).astype(np.intp)
 
 
-def waves(ranks: np.ndarray) -> np.ndarray:
-    """Functions of ranks from 0 to 1 whose means describe a whole distribution, not just its centre."""
-    frequencies = np.arange(1, WAVES + 1)
-    return np.cos(np.pi * ranks[:, None] * frequencies) / np.sqrt(frequencies)
-
-
 def _grown(
     features: Features, targets: np.ndarray, leaf: int, count: int, rng: np.random.Generator
 ) -> list[Grove]:
-    tried = max(len(features.columns) // 2, min(len(features.columns), 12))
+    tried = columns_tried(features)
     weight = np.ones(len(features))
     return grow_trees(
         features,

@@ -10,12 +10,12 @@ from gapsmooth.data.features import Features
 from gapsmooth.data.levels import commonest_levels
 from gapsmooth.multiple.sampler.amounts import HEAVY_TIES, Amounts
 from gapsmooth.multiple.sampler.choices import Choices, Hurdle
+from gapsmooth.multiple.sampler.links import LEADING_LEVELS
 from gapsmooth.multiple.sampler.setting import Setting
 from gapsmooth.multiple.sampler.target import Target
 
 # An amount has at least this many distinct values. With fewer, its commonest is just one step of a scale.
 FEWEST_AMOUNTS = 12
-LEVELS_AVERAGED = 4
 
 
 class Law(Protocol):
@@ -73,7 +73,7 @@ class SharedLaw:
         for j in setting.shapes.shapes:
             column = setting.features.columns[j]
             levels = (
-                commonest_levels(setting.values[:, j], LEVELS_AVERAGED)
+                commonest_levels(setting.values[:, j], LEADING_LEVELS)
                 if column.kind == "unordered"
                 else [None]
             )

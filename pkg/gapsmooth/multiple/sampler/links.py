@@ -12,8 +12,8 @@ from gapsmooth.multiple.table import Table
 
 # Two gaps that explain this share of each other keep as much of their last values when drawn in turn.
 TIGHT = 0.7
-MOST_ROWS = 20_000
-LEVELS_COMPARED = 4
+# Enough rows to compare columns; and the levels of a category that stand for it in a comparison.
+MOST_ROWS, LEADING_LEVELS = 20_000, 4
 
 Pair = tuple[int, int]
 
@@ -25,7 +25,7 @@ def associations(table: Table) -> np.ndarray:
         own = variable.values[:: table.n_rows // MOST_ROWS + 1]
         part = normal_scores(own)[:, None]
         if variable.column.kind == "unordered" and not np.isnan(own).all():
-            part = np.where(np.isnan(part), np.nan, level_indicators(own, LEVELS_COMPARED))
+            part = np.where(np.isnan(part), np.nan, level_indicators(own, LEADING_LEVELS))
         parts.append(part)
     starts = np.cumsum([0, *(part.shape[1] for part in parts[:-1])])
     squares = _correlations(np.hstack(parts)) ** 2
@@ -61,8 +61,7 @@ def tightness(table: Table, values: np.ndarray) -> np.ndarray:
 def tight_pairs(table: Table, shares: np.ndarray) -> list[Pair]:
     """The pairs of incomplete variables that would hold each other in place where both are missing."""
     pairs = {(int(j), int(k)) for j, k in np.argwhere(np.triu(shares, 1) > TIGHT)}
-    exact = [relation.members for relation in table.relations]
-    for members in (*exact, *table.tied):
+    for members in table.exact_sets:
         if not any(table.variables[j].follows for j in members):
             pairs.update(combinations(sorted(members), 2))
     holes = {j: table.variables[j].holes for j in table.incomplete}

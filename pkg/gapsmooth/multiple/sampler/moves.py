@@ -11,12 +11,13 @@ from gapsmooth.multiple.sampler.links import Pair, components
 from gapsmooth.multiple.table import Table
 from gapsmooth.runtime.threads import spans
 
-FEWEST_CANDIDATES, MOST_CANDIDATES = 8, 128
-# The number of candidates is set so that about this share of holes keep their value in a sweep.
-STAYING = 0.25
+# The number of candidates is set, within limits, so that this share of holes keep their value in a sweep.
+STAYING, FEWEST_CANDIDATES, MOST_CANDIDATES = 0.25, 8, 128
+# A joint try costs as much as a whole step, so there are fewer of them than of candidates.
 JOINT_TRIES = 4
 # Each is a model to fit. Rarer patterns of gaps share the law that leaves out all of their columns.
 MOST_PATTERNS = 4
+# Candidates are tried in blocks that stay small in memory.
 BLOCK_CELLS = 400_000
 
 # The law of a variable, given its usual predictors but for some.
@@ -172,7 +173,7 @@ def moves_for(table: Table, order: Sequence[int], tight: list[Pair], law: LawMak
     for label in reversed(dict.fromkeys(linked[j] for j in reversed(order))):
         members = [j for j in order if linked[j] == label]
         members.sort(key=lambda j: (len(table.gates(j)), variables[j].units is None))
-        holes = {j: np.bincount(variables[j].holes, minlength=table.n_rows) > 0 for j in members}
+        holes = {j: table.marks(variables[j].holes) for j in members}
         groupings = [units for j in members if (units := variables[j].units) is not None]
         units = min(groupings, key=np.max) if groupings else None
         joint = np.zeros(table.n_rows, dtype=bool)

@@ -23,6 +23,7 @@ class Analysis:
     """An outcome, by position. Without a `family`, its values decide its model.
 
     A time to an event has its `event` column, and the values there that mark one: `event_values`.
+    `pairs` and `in_full` are those of an `Effort`.
     """
 
     position: int
@@ -31,6 +32,7 @@ class Analysis:
     event: int | None = None
     event_values: Sequence[float] = ()
     pairs: Sequence[tuple[int, ...]] = ()
+    in_full: bool = False
 
     @property
     def columns(self) -> list[int]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from gapsmooth.models.families import Family, as_family
 from gapsmooth.models.outcome import Outcome
-from gapsmooth.multiple.sampler.setting import CLEAR_EVIDENCE, Setting, evidence_of_terms
+from gapsmooth.multiple.sampler.setting import CLEAR_EVIDENCE, Effort, Setting, evidence_of_terms
 from gapsmooth.multiple.table import Variable
 
 # Weights are flattened until they are worth this many donors, or three quarters of them. The bootstrap of a
@@ -14,7 +14,7 @@ LEAST_WORTH = 100
 
 def donor_weights(setting: Setting, variable: Variable, design_weights: np.ndarray | None) -> np.ndarray:
     """Each observed row's odds of being a gap, times its design weight."""
-    rows = np.union1d(variable.observed, variable.holes)
+    setting, rows = setting.at(Effort(curves=3)), np.union1d(variable.observed, variable.holes)
     outcome = Outcome(1.0 * np.isin(rows, variable.holes), np.ones(len(rows)))
     log_weights = np.zeros(len(variable.observed))
     # Least squares is the quicker way to see that gaps fall at random.

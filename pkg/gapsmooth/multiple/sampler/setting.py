@@ -17,11 +17,10 @@ from gapsmooth.models.outcome import Outcome
 from gapsmooth.models.penalised import PenalisedFit
 from gapsmooth.models.reml import REACH, ROWS_PER_TERM
 from gapsmooth.models.screening import called_for
-from gapsmooth.models.selection import Plan, select_model
+from gapsmooth.models.selection import Plan, faint_products, select_model
 
 # In the units of `evidence`: odds of about 50 to 1.
 CLEAR_EVIDENCE = 8.0
-SEARCH_ROUNDS = 2
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,27 @@ class Effort:
     steps: int = 4
     pairs: Sequence[tuple[int, ...]] = ()
     in_full: bool = False
+
+    @classmethod
+    def usual(cls, n_rows: int) -> Self:
+        """For a law. Its donors mend what it misses, so it grows only slowly with the rows."""
+        size = np.cbrt(n_rows)
+        return cls(int(np.clip(2 + size / 4, 3, 7)), interactions=4, products=8, side=3 if size < 15 else 4)
+
+    def for_outcome(self, pairs: Sequence[tuple[int, ...]], in_full: bool) -> "Effort":
+        """Larger, since what an outcome's model misses is washed out of the imputations."""
+        return Effort(
+            self.curves + 2,
+            2 * self.interactions,
+            3 * self.products,
+            self.side + 1,
+            self.steps,
+            pairs,
+            in_full,
+        )
+
+
+LINES = Effort(curves=0, steps=2)
 
 
 @dataclass(frozen=True)
@@ -83,7 +103,8 @@ class Setting:
         matrix = basis.matrix(features.values)
         model = fit_model(basis, matrix, outcome, family, steps=effort.steps)
         most = min(effort.interactions + len(effort.pairs), int(outcome.count // ROWS_PER_TERM))
-        for _ in range(SEARCH_ROUNDS if len(shapes.shapes) > 1 and model.scale > 0 else 0):
+        # A second round finds the triples, and the pairs that stronger ones hid.
+        for _ in range(2 if len(shapes.shapes) > 1 and model.scale > 0 else 0):
             if (room := most - len(known := model.basis.interactions)) < 1:
                 break
             found = called_for(model, matrix, features.values, outcome, shapes)
@@ -97,22 +118,10 @@ class Setting:
             plan = Plan(interactions=model.basis.interactions, search=False)
             model = select_model(features, outcome, family, plan, shapes)
             matrix = model.basis.matrix(features.values)
-        if effort.products and model.scale > 0 and (blocks := self._products(model, len(rows))):
+        most = min(effort.products, len(rows) // 10)
+        if most and model.scale > 0 and (blocks := faint_products(model, shapes, most)):
             model, matrix = self._widened(model, matrix, rows, outcome, blocks)
         return model, matrix
-
-    def _products(self, model: Model, n_rows: int) -> list[Block]:
-        """Those of the columns that matter most by themselves."""
-        known, strength = model.basis.interactions, dict.fromkeys(self.shapes.shapes, 1e-12)
-        for block, span in zip(model.basis.blocks, model.basis.spans, strict=True):
-            if len(block.columns) == 1 and block.columns[0] in strength:
-                own = model.coefficients[span]
-                strength[block.columns[0]] += own @ model.fit.equations.gram[span, span] @ own
-        pairs = [pair for pair in combinations(strength, 2) if pair not in known]
-        pairs.sort(key=lambda pair: -strength[pair[0]] * strength[pair[1]])
-        blocks = [self.shapes.subgroup_product(*pair) for pair in pairs[: self.effort.products]]
-        room = np.cumsum([block.size for block in blocks]) <= min(2 * self.effort.products, n_rows / 10)
-        return blocks[: room.sum()]
 
     def _widened(
         self, model: Model, matrix: BasisMatrix, rows: np.ndarray, outcome: Outcome, blocks: Sequence[Block]

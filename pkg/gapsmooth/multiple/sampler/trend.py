@@ -81,30 +81,41 @@ class Trend:
         if self._clusters is not None:
             self.fitted[rows] += self._intercepts[self._clusters[rows]]
 
-    def confine(self, values: np.ndarray) -> None:
-        """Note the range of each predictor in the rows that the model learns from."""
-        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-        free = np.isnan(low) | [
-            j not in self.columns or c.kind == "unordered" for j, c in enumerate(self.model.basis.columns)
-        ]
-        margin = np.where(free, np.inf, MARGIN * (high - low))
-        self._range = np.nan_to_num(low) - margin, np.nan_to_num(high) + margin
+    def confine(self, values: np.ndarray, rows: np.ndarray, keeps_curves: bool) -> None:
+        """Note the predictors' range in the rows that the model learns from, and how to go on beyond it.
 
-    def at(self, values: np.ndarray, rows: np.ndarray, goes_on: bool) -> np.ndarray:
-        """`fitted`, but level beyond the range that is known, unless each column's own curve `goes_on`.
-
-        Out there, products of columns run wild.
+        Out there products run wild, and so may the curves of columns that rise together. Those that are not
+        kept give way to one line, whose slopes are in proportion to each column's own slope with the trend.
         """
+        basis, values, fitted = self.model.basis, values[rows], self.fitted[rows]
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        used = np.array(
+            [j in self.columns and c.kind != "unordered" for j, c in enumerate(basis.columns)]
+        ) & (low < high)
+        margin = np.where(used, MARGIN * (high - low), np.inf)
+        self._range = np.nan_to_num(low) - margin, np.nan_to_num(high) + margin
+        self._stopped, self._slopes = np.ones(basis.size), np.zeros(len(used))
+        if keeps_curves:
+            for block, span in zip(basis.blocks, basis.spans, strict=True):
+                self._stopped[span] = len(block.columns) > 1
+        elif used.any():
+            centred = np.nan_to_num(values[:, used] - np.nanmean(values[:, used], axis=0))
+            slopes = fitted @ centred / (centred**2).sum(axis=0)
+            line = centred @ slopes
+            self._slopes[used] = slopes * (line @ fitted) / (line @ line or 1.0)
+
+    def at(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """`fitted`, continued beyond the known range as `confine` says."""
         fitted = self.fitted[rows]
         if self._range is None:
             return fitted
         own = values[rows]
-        if len(outside := np.flatnonzero(((own < self._range[0]) | (own > self._range[1])).any(axis=1))):
-            basis, stopped = self.model.basis, self._coefficients.copy()
-            for block, span in zip(basis.blocks, basis.spans, strict=True):
-                stopped[span] *= len(block.columns) > 1 or not goes_on
-            both = basis.matrix(np.vstack([np.clip(own[outside], *self._range), own[outside]])).times(stopped)
-            fitted[outside] += both[: len(outside)] - both[len(outside) :]
+        if (outside := ((own < self._range[0]) | (own > self._range[1])).any(axis=1)).any():
+            far, near = own[outside], np.clip(own[outside], *self._range)
+            parts = self.model.basis.matrix(np.vstack([near, far])).times(self._coefficients * self._stopped)
+            fitted[outside] += (
+                parts[: len(far)] - parts[len(far) :] + np.nan_to_num(far - near) @ self._slopes
+            )
         return fitted
 
     def varied(self, values: np.ndarray, rows: np.ndarray, column: int, candidates: np.ndarray) -> np.ndarray:
