@@ -213,9 +213,8 @@ class Imputations(Source, Sequence[pd.DataFrame]):
         rows = []
         for label, cells in self.cells.items():
             column, observed = read_column(self.data[label])
-            means = [np.nanmean(observed), np.nanmean(column.encode(cells.values))] if len(cells.rows) else []
-            numeric = not column.is_categorical and not np.isnan(observed).all()
-            rows.append([column.kind, len(cells.rows), *(means if numeric else [pd.NA, pd.NA])])
+            means = [pd.Series(own).mean() for own in (observed, column.encode(cells.values))]
+            rows.append([column.kind, len(cells.rows), *([pd.NA] * 2 if column.is_categorical else means)])
         names = ["kind", "n_imputed", "observed_mean", "imputed_mean"]
         table = pd.DataFrame(rows, pd.Index(list(self.cells), tupleize_cols=False), names)
         flagged = self.diagnostics.extrapolated
