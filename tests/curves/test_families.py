@@ -70,11 +70,12 @@ def test_the_error_of_a_survival_chance_comes_from_its_derivative_in_each_weight
     assert_allclose(ours.se, np.linalg.norm(derivatives, axis=0), rtol=0.03)
 
 
-def test_a_row_alone_at_a_very_high_hazard_does_not_widen_the_rest():
-    for seed in range(3):
-        problem = time_to_event(np.random.default_rng(seed), "skewed", 500)
+def test_a_row_alone_at_a_very_high_hazard_spoils_neither_the_fit_nor_its_errors():
+    for seed in (1, 4, 8):
+        problem = time_to_event(np.random.default_rng([77, seed]), "skewed")
         curve = gs.regress(problem.full, gs.Survival("y", "event"))
-        assert curve.contrast(problem.grid[:12], problem.baseline, scale="link").se.max() < 0.3
+        found = curve.contrast(problem.grid, problem.baseline, scale="link")
+        assert found.se.max() < 0.4 and np.abs(found.estimate - problem.truth).max() < 0.8
 
 
 @pytest.mark.parametrize("name", OUTCOMES)

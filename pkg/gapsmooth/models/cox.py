@@ -92,7 +92,9 @@ class Cox(Family):
         sets = RiskSets(outcome, self.mean(eta))
         observed, expected = outcome.weight * sets.events, sets.risk * sets.baseline()
         log_likelihood = observed @ np.log(self.mean(eta)) - sets.weight @ np.log(sets.total)
-        return Slopes(observed - expected, expected, -2 * float(log_likelihood))
+        # Past the clip the likelihood is flat, and a fit that overshot would never come back.
+        is_clipped = np.abs(eta).max() > WIDEST_LOG_HAZARD
+        return Slopes(observed - expected, expected, np.inf if is_clipped else -2 * float(log_likelihood))
 
     def level(self, outcome: Outcome) -> float:
         if outcome.event is None or not outcome.weight @ outcome.event > 0:
