@@ -61,7 +61,7 @@ def test_whole_psus_are_held_out(learner, supplied_replicates):
 
 
 def test_no_respondent_is_predicted_from_its_own_answer():
-    noise = pd.Series(np.random.default_rng(0).normal(size=len(FRAME)))
+    noise = pd.Series(np.random.default_rng(7).normal(size=len(FRAME)))
     assert (
         quick(
             FRAME.assign(y=noise.mask(GAP)), design={}, learner=gs.Stack([gs.Forest(30)])
