@@ -213,10 +213,8 @@ def split_rows(
     own = np.ones((len(settings), basis.size))
     for block, span in zip(basis.blocks, basis.spans, strict=True):
         if position in block.columns:
-            kept = np.arange(block.size) if block.kept is None else block.kept
             others[:, span] = 1
-            picks = np.unravel_index(kept, [margin.size for margin in block.margins])
-            for margin, pick in zip(block.margins, picks, strict=True):
+            for margin, pick in zip(block.margins, block.picks, strict=True):
                 rows, values = (own, settings) if margin.column == position else (others, background)
                 rows[:, span] *= margin(values[:, margin.column])[:, pick]
     return own, others

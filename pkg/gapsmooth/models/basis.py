@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -11,8 +12,10 @@ import numpy as np
 from gapsmooth.data.columns import Column
 from gapsmooth.data.limits import check_limit
 from gapsmooth.models.margins import Margin, Splines
-from gapsmooth.models.matrix import BasisMatrix
+from gapsmooth.models.matrix import BLOCK_ROWS, BasisMatrix
 from gapsmooth.models.piecewise import PiecewiseMatrix
+from gapsmooth.runtime.compiling import compiled
+from gapsmooth.runtime.threads import spans
 
 PenaltyName = tuple[Hashable, str]
 # With fewer rows, dense products are as quick, and need no compiling.
@@ -51,15 +54,11 @@ class Block:
         alone = len(self.margins) == 1 and self.kept is None
         return alone and isinstance(first, Splines) and first.table.shape[1] == 4 and first.size > 8
 
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        return self.products([margin(values[:, margin.column]) for margin in self.margins])
-
-    def products(self, functions: Sequence[np.ndarray]) -> np.ndarray:
-        """The block's rows, from the values of each margin."""
-        rows, *others = functions
-        for other in others:
-            rows = np.einsum("ij,ik->ijk", rows, other).reshape(len(rows), rows.shape[1] * other.shape[1])
-        return rows if self.kept is None else rows[:, self.kept]
+    @property
+    def picks(self) -> tuple[np.ndarray, ...]:
+        """For each margin, the function that it gives to each of the block's."""
+        kept = np.arange(self.size) if self.kept is None else self.kept
+        return np.unravel_index(kept, [margin.size for margin in self.margins])
 
 
 class Basis:
@@ -115,13 +114,26 @@ class Basis:
 
     def rows(self, values: np.ndarray) -> np.ndarray:
         """The dense basis rows."""
+        margins, factors = self._recipe
         rows = np.empty((len(values), self.size))
-        rows[:, 0] = 1
-        margins = {id(margin): margin for block in self.blocks for margin in block.margins}
-        functions = {key: margin(values[:, margin.column]) for key, margin in margins.items()}
-        for block, span in zip(self.blocks, self.spans, strict=True):
-            rows[:, span] = block.products([functions[id(margin)] for margin in block.margins])
+        for span in spans(len(values), BLOCK_ROWS):
+            ones = np.ones((span.stop - span.start, 1))
+            functions = np.hstack([ones, *(margin(values[span, margin.column]) for margin in margins)])
+            _multiply_out(functions, factors, rows[span])
         return rows
+
+    @cached_property
+    def _recipe(self) -> tuple[list[Margin], np.ndarray]:
+        """The distinct margins, and for each coefficient which of their functions it multiplies; 0 is 1."""
+        margins = {id(margin): margin for block in self.blocks for margin in block.margins}
+        firsts = dict(zip(margins, np.cumsum([1, *(own.size for own in margins.values())]), strict=False))
+        factors = np.zeros(
+            (max((len(block.margins) for block in self.blocks), default=1), self.size), np.uint32
+        )
+        for block, span in zip(self.blocks, self.spans, strict=True):
+            for depth, (margin, picks) in enumerate(zip(block.margins, block.picks, strict=True)):
+                factors[depth, span] = firsts[id(margin)] + picks
+        return list(margins.values()), factors
 
     def matrix(self, values: np.ndarray, n_jobs: int | None = 1) -> BasisMatrix:
         """The basis rows, held in the form that is quickest to sum."""
@@ -137,3 +149,13 @@ class Basis:
     def extended(self, blocks: Iterable[Block]) -> "Basis":
         """With more blocks at the end; the coefficients and smoothing parameters so far keep their places."""
         return Basis(self.columns, (*self.blocks, *blocks))
+
+
+@compiled
+def _multiply_out(functions: np.ndarray, factors: np.ndarray, rows: np.ndarray) -> None:
+    for row in range(len(rows)):
+        for column in range(rows.shape[1]):
+            rows[row, column] = functions[row, factors[0, column]]
+        for depth in range(1, len(factors)):
+            for column in range(rows.shape[1]):
+                rows[row, column] *= functions[row, factors[depth, column]]

@@ -70,11 +70,8 @@ class Levels:
         return len(self.levels)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        nearest = np.minimum(np.searchsorted(self.levels, x), self.size - 1)
-        known = self.levels[nearest] == x
-        indicators = np.tile(-self.shares, (len(x), 1))
-        indicators[~known] = 0
-        indicators[np.arange(len(x)), nearest] += known
+        indicators = np.zeros((len(x), self.size))
+        _indicate(self.levels, self.shares, np.ascontiguousarray(x, float), indicators)
         return indicators
 
 
@@ -127,6 +124,16 @@ class Splines:
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return self.at(self.unit(x))
+
+
+@compiled
+def _indicate(levels: np.ndarray, shares: np.ndarray, x: np.ndarray, indicators: np.ndarray) -> None:
+    for row in range(len(x)):
+        found = 0
+        for level in range(len(levels)):
+            found += levels[level] == x[row]
+        for level in range(len(levels)):
+            indicators[row, level] = (levels[level] == x[row]) - found * shares[level]
 
 
 @compiled

@@ -172,4 +172,5 @@ def _contracted(
         return coefficients
     others = [margin(values[rows, margin.column]) for k, margin in enumerate(block.margins) if k != place]
     tensor = coefficients.reshape(-1, sizes[place], int(np.prod(sizes[place + 1 :]))).swapaxes(1, 2)
-    return Block(()).products(others) @ tensor.reshape(-1, sizes[place])
+    products = others[0] if len(others) == 1 else np.einsum("ij,ik->ijk", *others)
+    return products.reshape(len(rows), tensor.size // sizes[place]) @ tensor.reshape(-1, sizes[place])
