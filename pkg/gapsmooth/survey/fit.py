@@ -82,8 +82,8 @@ class ImputedFit(Estimands):
         item, sample = self.item, self.item.sample
         design_weight, y = sample.weight[sample.donors], sample.answers
         final = design_weight * item.factor
-        if item.is_held_at_a_bound and np.ptp(y):
-            # The total is then no longer linear in the answers, so the weights are calibrated to it.
+        if not item.is_linear and np.ptp(y):
+            # So the weights are calibrated to the total.
             centred = y - np.average(y, weights=design_weight)
             total = item.totals(Domains(item.eligible - 1, 1)).estimate[0]
             final += design_weight * centred * (total - final @ y) / (design_weight @ centred**2)

@@ -93,13 +93,13 @@ class ImputedItem:
         return np.mean([estimator.factor for estimator in self.estimators], axis=0)
 
     @property
-    def is_held_at_a_bound(self) -> bool:
-        """Whether an imputed mean lies on a bound, which may then have moved the total."""
+    def is_linear(self) -> bool:
+        """Whether the total is Σ d `factor` y. A bound may move it from there, or an amount's tempering."""
         sample = self.sample
         held = (
             np.isin(estimator.filled[sample.missing], sample.bounds).any() for estimator in self.estimators
         )
-        return not sample.has_many_levels and any(held)
+        return sample.has_many_levels or not (self.amount or any(held))
 
     @property
     def predicted(self) -> np.ndarray:

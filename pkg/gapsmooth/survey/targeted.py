@@ -5,7 +5,7 @@ import numpy as np
 from gapsmooth.design.domains import Domains
 from gapsmooth.estimands.items import Totals
 from gapsmooth.smoothers.weights import Weights
-from gapsmooth.survey.amounts import allowing_for_unseen_tail
+from gapsmooth.survey.amounts import allowing_for_unseen_tail, correction_variance, tempered
 from gapsmooth.survey.bounds import within_bounds
 from gapsmooth.survey.estimator import Compare, Estimator, level_probabilities
 from gapsmooth.survey.item import ImputedItem
@@ -18,6 +18,8 @@ class TargetedItem(ImputedItem):
     """The learner and the response model are fitted once, to the first draw of the predictors' gaps."""
 
     method = "targeted"
+    # For an amount whose learner is a smoother. The first draw sets it for the others.
+    correction_variance = 0.0
 
     def _fit(self) -> Fitted:
         sample, learner = self.sample, self.learner
@@ -66,9 +68,12 @@ class TargetedEstimator(Estimator):
             imbalance[donors] *= 1 - self.factor
             lent = lend(imbalance, sample.answers - self.targeted.fitted[donors, 0])
             self.influence = self.factor + self.targeted.slope * lent / sample.weight[donors]
-        if sample.is_amount and sample.has_gaps:
-            self.influence = allowing_for_unseen_tail(sample, self.targeted, self.influence)
         imputed = self.targeted.fitted[sample.missing]
+        if item.amount:
+            if lend is not None:
+                item.correction_variance = correction_variance(sample, self.targeted, self.influence, lend)
+            imputed = tempered(sample, self.predicted, self.targeted.fitted, item.correction_variance)
+            self.influence = allowing_for_unseen_tail(sample, self.targeted, self.influence)
         if not sample.has_many_levels:
             imputed = within_bounds(sample, imputed[:, 0])[:, None]
         self.filled = self.with_imputed(outcomes, imputed)
