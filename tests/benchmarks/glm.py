@@ -41,7 +41,7 @@ def main(rows=200_000, in_r=REPLICATES):
         weights <- as.matrix(factors)[frame$psu + 1, ] * frame$w
         list(
           timed(svydesign(~psu, strata = ~stratum, weights = ~w, data = frame)),
-          timed(svrepdesign(frame, weights, ~w, type = "successive-difference", mse = TRUE))
+          timed(svrepdesign(frame, weights, frame$w, type = "successive-difference", mse = TRUE))
         )"""
     linearised, replicated = run_r(script, frame=frame, factors=pd.DataFrame(factors[:, :in_r]))
     replicated["seconds"] *= (REPLICATES + 1) / (in_r + 1)
