@@ -126,6 +126,11 @@ def test_a_model_that_cannot_be_fitted_says_why(formula, options, message):
         DESIGN.glm(formula, **options)
 
 
+def test_a_replicate_that_lacks_a_level_is_left_out_with_a_note():
+    model = CLUSTERED.as_replicates().glm("api00 ~ meals + I(dnum == 716)")
+    assert model.notes.str.contains("undefined").all() and (model.se > 0).all()
+
+
 def test_more_terms_than_degrees_of_freedom_give_no_interval_unless_asked():
     formula = "api00 ~ stype * (meals + ell + mobility + emer)"
     assert CLUSTERED.glm(formula).notes.str.contains("df=").all()

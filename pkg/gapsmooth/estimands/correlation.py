@@ -23,7 +23,9 @@ def correlation(scope: Scope, a: Hashable, b: Hashable) -> Answer:
         own = pairs[rows] - pairs[rows[0]]
         r, x, y = _standardised(own, weights[rows])
         scores = np.nan_to_num(x * y - r * (x**2 + y**2) / 2) / max(weights[rows].sum(), 1e-300)
-        return Fitted(r, scores[:, None], lambda other: _standardised(own, other)[0])
+        return Fitted(
+            r, scores[:, None], lambda others: np.array([_standardised(own, other)[0] for other in others])
+        )
 
     found = request.uncertainty(fit_domains(request, fit))
     found.notes[np.isnan(found.influence.estimate)] = "No estimate: one of the columns does not vary."

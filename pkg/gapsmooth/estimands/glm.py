@@ -196,10 +196,7 @@ def _fit(
     precision = equations.precision(solution, mean, weights * working)
 
     def refit(other: np.ndarray) -> np.ndarray:
-        try:
-            return to_original @ equations.solve_nearby(other, solution, working, residuals, precision)
-        except NoSolution:
-            return np.full(len(solution), np.nan)
+        return equations.solve_nearby(other, solution, precision) @ to_original.T
 
     return Fitted(to_original @ solution, (equations.basis * residuals).T @ bread.T, refit)
 

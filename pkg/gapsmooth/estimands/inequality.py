@@ -43,7 +43,11 @@ def _fit_gini(item: Item, rows: np.ndarray, weights: np.ndarray) -> Fitted:
     values, counts = item.distribution(rows)
     order = np.argsort(item.observed[rows])
     scores = _gini_scores(item.observed[rows], values, counts)
-    return Fitted(_gini(values, counts), scores[:, None], lambda other: _gini(values, other[order]))
+    return Fitted(
+        _gini(values, counts),
+        scores[:, None],
+        lambda others: np.array([_gini(values, other[order]) for other in others]),
+    )
 
 
 def _gini(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
