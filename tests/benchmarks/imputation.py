@@ -74,7 +74,9 @@ def main():
     parser.add_argument("--miceforest", metavar="PYTHON")
     python = parser.parse_args().miceforest
     full, data = make_data()
-    runs = {"gapsmooth": best_time(lambda: list(gs.multiple_impute(data, M, SWEEPS, n_jobs=1)))}
+    runs = {
+        "gapsmooth": best_time(lambda: list(gs.multiple_impute(data, M, SWEEPS, method="forest", n_jobs=1)))
+    }
     mice = run_r(MICE, data=data)
     runs["mice (rf)"] = mice["seconds"], [pd.DataFrame(frame) for frame in mice["frames"]]
     if python:

@@ -67,6 +67,8 @@ def compare(name, options):
             cart = run_r(CART.format(m=options.m), data=data.astype(object).fillna("NA"))
             return cart["seconds"], np.mean([energy_distance(full, pd.DataFrame(f)) for f in cart["frames"]])
 
+        # Boston's tax rate of 666 is real.
+        data = gs.declare_codes(data, real={"v9": [666]}) if name == "MASS::Boston" else data
         started = time.process_time()
         imputations = gs.multiple_impute(data, options.m, columns=list(data), random_state=seed, n_jobs=1)
         seconds = time.process_time() - started

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gapsmooth.multiple.completing import Draws
-from gapsmooth.multiple.diagnostics import MIXED, split_r_hat
+from gapsmooth.multiple.diagnostics import MIXED, UNMIXED, split_r_hat
 from gapsmooth.multiple.table import Table
 from gapsmooth.runtime.progress import track
 from gapsmooth.runtime.threads import serial_blas, spans, thread_count, thread_map
@@ -17,6 +17,7 @@ from gapsmooth.runtime.threads import serial_blas, spans, thread_count, thread_m
 # Smaller tables spend their time in the interpreter, where threads only queue.
 THREADED_FROM_CELLS = 20_000
 CELLS_IN_FLIGHT = 4_000_000
+# Past eight times the usual run, the user is told and decides.
 MOST_DOUBLINGS = 3
 
 
@@ -86,7 +87,11 @@ def run_chains(
         # The sweeps before the first imputation are the burn-in.
         r_hat = split_r_hat(figures[:, min(spacing - 1, figures.shape[1] // 2) :])
         n_variables = len(table.incomplete)
-        if not until_mixed or doublings == MOST_DOUBLINGS or not (r_hat[n_variables:] > MIXED).any():
+        judged = r_hat[n_variables:]
+        # Among very many columns, a few pass the threshold by chance. The dearest doubling needs more cause.
+        doubtful = (judged > MIXED).sum() > n_variables // 50 and doublings < MOST_DOUBLINGS - 1
+        too_high = doubtful or (judged > UNMIXED).any()
+        if not (until_mixed and too_high) or doublings == MOST_DOUBLINGS:
             break
         spacing *= 2
     kept = [log.states[spacing * (turn + 1)] for turn in range(turns) for log in logs][:m]

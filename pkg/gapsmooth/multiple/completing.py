@@ -115,7 +115,7 @@ def _enforce_relations(table: Table, values: np.ndarray) -> None:
         own[holes] = table.variables[j].follows | ~np.isnan(values[holes, j])
     upwards = sorted(table.relations, key=lambda relation: _height(relation, table.relations))
     for relation, downwards in [*((r, True) for r in reversed(upwards)), *((r, False) for r in upwards)]:
-        members = list(relation.members)
+        members = np.array(relation.members)
         loose = np.column_stack([free[j] for j in members])
         follower = np.array([table.variables[j].follows for j in members])
         rows = np.flatnonzero(loose.any(axis=1) & (~loose[:, 0] & ~follower.any() if downwards else True))

@@ -39,7 +39,7 @@ def deduce(
     """
     before = holes.size + 1
     while np.count_nonzero(holes) < before:
-        before = np.count_nonzero(holes)
+        before = int(holes.sum())
         for j, own in units.items():
             shared = shared_values(values[:, j], own)
             rows = holes[:, j] & ~np.isnan(shared)

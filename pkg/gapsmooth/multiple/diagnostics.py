@@ -7,8 +7,8 @@ import numpy as np
 
 from gapsmooth.multiple.table import Table
 
-# Gelman and Rubin's usual threshold.
-MIXED = 1.1
+# The usual threshold of R-hat, and a looser one that is worth a warning.
+MIXED, UNMIXED = 1.1, 1.2
 # A run of gaps beyond every respondent is no accident if its chance is below this.
 BY_CHANCE = 1e-4
 

@@ -252,8 +252,10 @@ class Imputations(Source, Sequence[pd.DataFrame]):
 
         labels = self._plotted(columns)
         if self.traces is None:
-            raise DataError("These imputations were made elsewhere, and came without their chains.")
-        return plot_traces(self.traces[self.traces["column"].isin(labels)])
+            raise DataError("These imputations have no chains: they were made elsewhere, or needed no draw.")
+        if not self.traces["column"].isin(labels).any():
+            raise DataError(f"The gaps of {listing(labels)} follow from other columns, and have no chains.")
+        return plot_traces(self.traces[self.traces["column"].isin(labels)], self.diagnostics.r_hat)
 
     def _plotted(self, columns: Any) -> list[Hashable]:
         if not self.cells:

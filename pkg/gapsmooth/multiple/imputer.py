@@ -16,14 +16,13 @@ from gapsmooth.data.limits import check_limit
 from gapsmooth.errors import DataError, caution
 from gapsmooth.multiple.completing import Draws, completed_values, frame_cells, settled
 from gapsmooth.multiple.imputations import Imputations
+from gapsmooth.multiple.imputing import DONOR_SWEEPS
 from gapsmooth.multiple.layout import Layout
 from gapsmooth.multiple.preparing import Prepared
 from gapsmooth.multiple.rules import Bound, Rules
 from gapsmooth.multiple.sampler.tuning import Tuner
 from gapsmooth.multiple.table import Table, Variable
 from gapsmooth.runtime.threads import serial_blas
-
-SWEEPS = 10
 
 
 class Imputer(TransformerMixin, BaseEstimator):
@@ -133,7 +132,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         for j in table.incomplete:
             self.layout_.table.variables[j].check_enough()
         with serial_blas():
-            states = self.tuner_.redraw(table, count if table.incomplete else 0, SWEEPS, rng)
+            states = self.tuner_.redraw(table, count if table.incomplete else 0, DONOR_SWEEPS, rng)
             holes = [[state[table.variables[j].holes, j] for j in table.incomplete] for state in states]
         return (
             prepared,

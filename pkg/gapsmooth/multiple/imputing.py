@@ -16,7 +16,7 @@ from gapsmooth.models.families import as_family
 from gapsmooth.multiple.chained import DonorChain
 from gapsmooth.multiple.chains import Run, run_chains
 from gapsmooth.multiple.completing import completed_values, frame_cells, settled
-from gapsmooth.multiple.diagnostics import MIXED, Diagnostics, unlike_respondents
+from gapsmooth.multiple.diagnostics import UNMIXED, Diagnostics, unlike_respondents
 from gapsmooth.multiple.forest_donors import forest_donors
 from gapsmooth.multiple.imputations import Imputations, frame_and_design
 from gapsmooth.multiple.layout import Layout
@@ -29,6 +29,7 @@ from gapsmooth.multiple.table import Table
 from gapsmooth.runtime.threads import serial_blas
 
 DONOR_RULES = {"forest": forest_donors, "pmm": matched_donors}
+# Enough for chained equations to forget a random start.
 DONOR_SWEEPS = 10
 # A few long chains show whether they have mixed at less cost than many short ones.
 IMPUTATIONS_IN_A_CHAIN, FEWEST_SWEEPS, LEAST_SPACING = 10, 20, 3
@@ -149,11 +150,7 @@ def multiple_impute(
 
         names = [table.variables[j].name for j in draws]
         r_hat = {} if run is None else dict(zip(names, run.r_hat.tolist(), strict=True))
-        if (
-            is_default
-            and n_iter is None
-            and (unmixed := [k for k, own in r_hat.items() if own > 2 * MIXED - 1])
-        ):
+        if is_default and n_iter is None and (unmixed := [k for k, own in r_hat.items() if own > UNMIXED]):
             caution(
                 f"The chains of {listing(unmixed)} have not mixed. See plot_convergence(), and raise n_iter."
             )

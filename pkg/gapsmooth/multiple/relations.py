@@ -107,20 +107,21 @@ def find_relations(values: np.ndarray, supports: dict[int, Support]) -> list[Rel
 def _dependent_sets(values: np.ndarray, columns: list[int], logged: bool) -> list[list[int]]:
     """Each column that earlier ones determine in the complete rows, followed by those that it needs."""
     gaps = np.isnan(values)
-    complete, kept = np.ones(len(values), dtype=bool), []
+    complete = np.ones(len(values), dtype=bool)
+    kept: list[int] = []
     for j in sorted(columns, key=lambda j: gaps[:, j].sum()):
         if np.count_nonzero(complete & ~gaps[:, j]) > len(kept) + SPARE_ROWS:
             complete &= ~gaps[:, j]
             kept.append(j)
     rows = np.flatnonzero(complete)
-    block = values[np.ix_(rows[:: len(rows) // MOST_ROWS + 1], kept)]
+    block = values[rows[:: len(rows) // MOST_ROWS + 1, None], kept]
     block = np.log(block) if logged else block
     block = block - block.mean(axis=0)
     block /= np.maximum(np.linalg.norm(block, axis=0), 1e-300)
     correlations, factor = block.T @ block, np.zeros((len(kept), len(kept)))
     earlier: list[int] = []
     sets = []
-    for k in np.flatnonzero(correlations.diagonal() > 0.5):
+    for k in np.flatnonzero(correlations.diagonal() > 0.5).tolist():
         lower = factor[: len(earlier), : len(earlier)]
         row = linalg.solve_triangular(lower, correlations[earlier, k], lower=True, check_finite=False)
         if (left := 1 - row @ row) > EXACT:

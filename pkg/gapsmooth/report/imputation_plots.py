@@ -1,6 +1,6 @@
 """Checks on imputations: their distribution, and the convergence of their chains."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ def plot_distributions(panels: Sequence[tuple[str, np.ndarray, np.ndarray, Seque
     return figure
 
 
-def plot_traces(traces: pd.DataFrame) -> Figure:
+def plot_traces(traces: pd.DataFrame, r_hat: Mapping[Hashable, float]) -> Figure:
     """`traces` has the columns `column, mean, sd` and `chain` or `imputation`, in order of time."""
     groups = list(traces.groupby("column", sort=False))
     figure, axes = panel_grid(2 * len(groups))
@@ -40,7 +40,8 @@ def plot_traces(traces: pd.DataFrame) -> Figure:
             chains = steps.pivot(index="sweep", columns=chain, values=statistic)
             axis.plot(chains.iloc[:, :MOST_CHAINS_DRAWN], color=IMPUTED, alpha=0.35, linewidth=0.8)
             axis.plot(chains.mean(axis=1), color="black", marker=".")
-            axis.set(xlabel="sweep", title=plain_text(f"{name}: {statistic} of imputed values"))
+            mixing = f" (R-hat {r_hat[name]:.2f})" if statistic == "mean" and r_hat.get(name, 0) > 0 else ""
+            axis.set(xlabel="sweep", title=plain_text(f"{name}: {statistic} of imputed values{mixing}"))
             axis.title.set_fontsize("medium")
             axis.xaxis.set_major_locator(MaxNLocator(integer=True))
     return figure

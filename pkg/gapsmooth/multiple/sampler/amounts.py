@@ -8,7 +8,7 @@ from gapsmooth.models.families import Family
 from gapsmooth.models.fitting import Model
 from gapsmooth.models.matrix import BasisMatrix
 from gapsmooth.multiple.forest_donors import waves
-from gapsmooth.multiple.sampler.donors import Pools
+from gapsmooth.multiple.sampler.donors import DonorWeights, Pools
 from gapsmooth.multiple.sampler.scales import (
     Scale,
     Steps,
@@ -114,8 +114,10 @@ class Amounts:
         rows = self._target.seen(values, self._without)[0]
         return self.pools.explained(values, rows, self.trend.fitted, self._waves()[:, :1], rng)
 
-    def prepare(self, values: np.ndarray, weight: np.ndarray, rng: np.random.Generator, final: bool) -> None:
-        self.pools.weight = weight
+    def prepare(
+        self, values: np.ndarray, weights: DonorWeights | None, rng: np.random.Generator, final: bool
+    ) -> None:
+        self.pools.weigh(weights)
         if not final:
             return
         rows, _ = self._target.seen(values, self._without)
@@ -147,7 +149,7 @@ class Amounts:
     ) -> np.ndarray:
         trend = self.trend.at(values, rows)
         donors, pools = self.pools.pick(values, rows, trend, count, rng)
-        residuals = self._residuals[donors]
+        residuals = self._residuals[donors] + self.pools.shortfall(self._residuals, rows, pools)
         if self._target.is_weighed:
             residuals = self._blurred(residuals, pools, rng)
         drawn = self.scale.back(trend[:, None] + residuals)
@@ -168,12 +170,13 @@ class Amounts:
         return waves(ranks)
 
     def _blurred(self, residuals: np.ndarray, pools: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A precise outcome needs candidates between the donors. Each pool keeps its mean and variance."""
+        """An outcome may call for values between or beyond the donors. Pools keep mean and variance."""
         labels, own = self.pools.labels.ravel(), np.tile(self._residuals, len(self.pools.labels))
         sizes = np.maximum(np.bincount(labels, minlength=pools.max() + 1), 1)
         means = np.bincount(labels, own, len(sizes)) / sizes
         spreads = np.sqrt(np.bincount(labels, (own - means[labels]) ** 2, len(sizes)) / sizes)
-        share = 1 / (sizes + 1)
+        # The squared bandwidth of a kernel density, as a share of the variance.
+        share = 1 / (1 + sizes**0.4)
         kept = np.sqrt(1 - share)
         noise = (spreads * np.sqrt(share))[pools] * rng.standard_normal(residuals.shape)
         return residuals * kept[pools] + (means * (1 - kept))[pools] + noise

@@ -11,7 +11,7 @@ from gapsmooth.models.fitting import Model, fit_model
 from gapsmooth.models.matrix import BasisMatrix
 from gapsmooth.multiple.forest_donors import MOST_LEVELS
 from gapsmooth.multiple.sampler.amounts import Amounts
-from gapsmooth.multiple.sampler.donors import Pools
+from gapsmooth.multiple.sampler.donors import DonorWeights, Pools
 from gapsmooth.multiple.sampler.setting import Setting, evidence
 from gapsmooth.multiple.sampler.target import Target
 from gapsmooth.multiple.sampler.trend import Trend
@@ -82,8 +82,10 @@ class Choices:
         rows, x = self._target.seen(values)
         return self.pools.explained(values, rows, self.trends[0].fitted, self._surprises(rows, x), rng)
 
-    def prepare(self, values: np.ndarray, weight: np.ndarray, rng: np.random.Generator, final: bool) -> None:
-        self.pools.weight = weight
+    def prepare(
+        self, values: np.ndarray, weights: DonorWeights | None, rng: np.random.Generator, final: bool
+    ) -> None:
+        self.pools.weigh(weights)
         if not final:
             return
         rows, x = left, rest = self._target.seen(values)
@@ -171,9 +173,11 @@ class Hurdle:
     def left_to_trees(self, values: np.ndarray, rng: np.random.Generator) -> float:
         return max(self.choices.left_to_trees(values, rng), self.amounts.left_to_trees(values, rng))
 
-    def prepare(self, values: np.ndarray, weight: np.ndarray, rng: np.random.Generator, final: bool) -> None:
-        self.choices.prepare(values, weight, rng, final)
-        self.amounts.prepare(values, weight, rng, final)
+    def prepare(
+        self, values: np.ndarray, weights: DonorWeights | None, rng: np.random.Generator, final: bool
+    ) -> None:
+        self.choices.prepare(values, weights, rng, final)
+        self.amounts.prepare(values, weights, rng, final)
 
     def update(self, values: np.ndarray, rng: np.random.Generator, kept: bool = True) -> None:
         self.choices.update(values, rng, kept)

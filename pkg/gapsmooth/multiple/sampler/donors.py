@@ -1,6 +1,7 @@
 """Pools of rows that lend each other their residuals: rows with a like trend, or leaf mates in trees."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,11 +21,17 @@ FEWEST_GROWN_ROWS, MOST_GROWN_ROWS = 20, 10_000
 SIGNIFICANT = 3.0
 
 
+class DonorWeights(NamedTuple):
+    """How many of a column's gaps each observed row stands for, and how much each gap counts."""
+
+    weight: np.ndarray
+    n_gaps: int
+
+
 class Pools:
     """Divides the donors afresh at every sweep, and gives each a weight from the Bayesian bootstrap.
 
     Only the `observed` rows shape the trees, since an imputed row would pull its leaf towards its last value.
-    `weight` says how many gaps each row stands for.
     """
 
     def __init__(self, columns: tuple[Column, ...], predictors: list[int], observed: np.ndarray) -> None:
@@ -32,7 +39,11 @@ class Pools:
         self._predictors, self._observed, self.weight = predictors, observed, np.ones(len(observed))
         self.leaf: int | None = None
         self._groves: list[Grove] = []
-        self._age = OLDEST
+        self._age, self.n_gaps = OLDEST, 0
+
+    def weigh(self, weights: DonorWeights | None) -> None:
+        if weights is not None:
+            self.weight, self.n_gaps = weights
 
     def tune(
         self,
@@ -108,6 +119,19 @@ class Pools:
         work = starts, np.empty(size, dtype=np.intp), np.zeros(size + 1)
         _pick(self.labels, self._mass, wanted, rng.random(donors.shape), *work, donors, pools)
         return donors, pools
+
+    def shortfall(self, residuals: np.ndarray, rows: np.ndarray, pools: np.ndarray) -> float:
+        """The donors' weighted mean residual, less the one that the gaps at `rows` can expect of their pools.
+
+        Small leaves undo the weights, and adding this restores them. It is 0 for only some of the gaps.
+        """
+        if not self._groves or len(rows) != self.n_gaps:
+            return 0.0
+        labels, mass = self.labels.ravel(), np.tile(self._mass, len(self.labels))
+        totals = np.bincount(labels, mass * np.tile(residuals, len(self.labels)), pools.max() + 1)
+        means = totals / np.maximum(np.bincount(labels, mass, len(totals)), 1e-300)
+        expected = np.average(means[pools[:, 0]], weights=self.weight[rows])
+        return float(np.average(residuals, weights=self._mass) - expected)
 
     def _trial(
         self,

@@ -10,6 +10,7 @@ from gapsmooth.data.features import Features
 from gapsmooth.data.levels import commonest_levels
 from gapsmooth.multiple.sampler.amounts import HEAVY_TIES, Amounts
 from gapsmooth.multiple.sampler.choices import Choices, Hurdle
+from gapsmooth.multiple.sampler.donors import DonorWeights
 from gapsmooth.multiple.sampler.links import LEADING_LEVELS
 from gapsmooth.multiple.sampler.setting import Setting
 from gapsmooth.multiple.sampler.target import Target
@@ -21,7 +22,9 @@ FEWEST_AMOUNTS = 12
 class Law(Protocol):
     """Methods take the whole state of the table, and rows of it."""
 
-    def prepare(self, values: np.ndarray, weight: np.ndarray, rng: np.random.Generator, final: bool) -> None:
+    def prepare(
+        self, values: np.ndarray, weights: DonorWeights | None, rng: np.random.Generator, final: bool
+    ) -> None:
         """Take the donors' weights. A `final` law allows for uncertain smoothing, and may use trees."""
 
     def update(self, values: np.ndarray, rng: np.random.Generator, kept: bool = True) -> None:
@@ -94,8 +97,10 @@ class SharedLaw:
         grouped = Setting.of(Features(self._means(setting.values, units), tuple(columns)), effort, clusters)
         self._law = law_of(grouped.only(range(1, len(columns))), own)
 
-    def prepare(self, values: np.ndarray, weight: np.ndarray, rng: np.random.Generator, final: bool) -> None:
-        self._law.prepare(self._means(values, self._units), np.ones(self._units.max() + 1), rng, final)
+    def prepare(
+        self, values: np.ndarray, weights: DonorWeights | None, rng: np.random.Generator, final: bool
+    ) -> None:
+        self._law.prepare(self._means(values, self._units), None, rng, final)
 
     def update(self, values: np.ndarray, rng: np.random.Generator, kept: bool = True) -> None:
         self._values = self._means(values, self._units)

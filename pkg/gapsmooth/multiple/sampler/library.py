@@ -18,7 +18,7 @@ from gapsmooth.multiple.sampler.setting import LINES, Effort, Setting
 from gapsmooth.multiple.sampler.target import Target
 from gapsmooth.multiple.table import Table
 
-# A sweep's time grows with the square of this, and the least related columns add little.
+# A table up to this wide is modelled whole, since an analysis may use it all. In a wider one, time rules.
 MOST_PREDICTORS = 40
 
 
@@ -71,15 +71,15 @@ class Library:
                 if variable.units is None
                 else SharedLaw(setting, target, variable.units)
             )
-        weight = np.ones(self.table.n_rows)
+        weights = None
         if (
             final
             and len(variable.holes)
             and variable.units is None
             and (target.learns == target.observed).all()
         ):
-            weight = donor_weights(setting, variable, self.table.weights)
-        law.prepare(self.values, weight, np.random.default_rng([self.seed, j, *sorted(left_out)]), final)
+            weights = donor_weights(setting, variable, self.table.weights)
+        law.prepare(self.values, weights, np.random.default_rng([self.seed, j, *sorted(left_out)]), final)
         self._ready[j, left_out] = law
         return law
 
@@ -118,7 +118,7 @@ class Library:
             return set(others)
         first_offered = len(self.table.variables) - self.table.n_offered
         others.sort(key=lambda k: (k < first_offered and k not in named, -self._associations[j, k]))
-        return set(others[:MOST_PREDICTORS])
+        return set(others[: max(MOST_PREDICTORS**2 // len(others), MOST_PREDICTORS // 2)])
 
     @cached_property
     def _associations(self) -> np.ndarray:

@@ -12,7 +12,7 @@ from gapsmooth.multiple.table import Table
 from gapsmooth.runtime.threads import spans
 
 # The number of candidates is set, within limits, so that this share of holes keep their value in a sweep.
-STAYING, FEWEST_CANDIDATES, MOST_CANDIDATES = 0.25, 8, 128
+STAYING, FEWEST_CANDIDATES, MOST_CANDIDATES = 0.25, 8, 48
 # A joint try costs as much as a whole step, so there are fewer of them than of candidates.
 JOINT_TRIES = 4
 # Each is a model to fit. Rarer patterns of gaps share the law that leaves out all of their columns.
@@ -37,7 +37,7 @@ class Step:
         self, table: Table, values: np.ndarray, rows: np.ndarray, count: int, rng: np.random.Generator
     ) -> np.ndarray:
         """Candidates that obey the bounds, and are the same for rows that share a value."""
-        variable, leaders, spread = table.variables[self.position], rows, slice(None)
+        variable, leaders, spread = table.variables[self.position], rows, np.arange(len(rows))
         if variable.units is not None:
             _, first, spread = np.unique(variable.units[rows], return_index=True, return_inverse=True)
             leaders = rows[first]

@@ -4,6 +4,7 @@ import numpy as np
 
 from gapsmooth.models.families import Family, as_family
 from gapsmooth.models.outcome import Outcome
+from gapsmooth.multiple.sampler.donors import DonorWeights
 from gapsmooth.multiple.sampler.setting import CLEAR_EVIDENCE, Effort, Setting, evidence_of_terms
 from gapsmooth.multiple.table import Variable
 
@@ -12,8 +13,10 @@ from gapsmooth.multiple.table import Variable
 LEAST_WORTH = 100
 
 
-def donor_weights(setting: Setting, variable: Variable, design_weights: np.ndarray | None) -> np.ndarray:
-    """Each observed row's odds of being a gap, times its design weight."""
+def donor_weights(
+    setting: Setting, variable: Variable, design_weights: np.ndarray | None
+) -> DonorWeights | None:
+    """Each observed row's odds of being a gap, times its design weight; None if all are equal."""
     setting, rows = setting.at(Effort(curves=3)), np.union1d(variable.observed, variable.holes)
     outcome = Outcome(1.0 * np.isin(rows, variable.holes), np.ones(len(rows)))
     log_weights = np.zeros(len(variable.observed))
@@ -23,11 +26,13 @@ def donor_weights(setting: Setting, variable: Variable, design_weights: np.ndarr
         log_weights += model.predictor(setting.values[variable.observed])
     if design_weights is not None:
         log_weights += np.log(design_weights[variable.observed])
+    if np.ptp(log_weights) == 0:
+        return None
     log_weights -= log_weights.max()
     for power in np.linspace(1, 0, 21):
         own = np.exp(power * log_weights) + 1e-12
         if own.sum() ** 2 / (own @ own) >= min(LEAST_WORTH, 0.75 * len(own)):
             break
-    weights = np.ones(len(variable.values))
+    weights = np.ones(len(variable.values)) if design_weights is None else design_weights**power
     weights[variable.observed] = own
-    return weights
+    return DonorWeights(weights, len(variable.holes))

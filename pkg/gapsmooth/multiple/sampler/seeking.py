@@ -55,4 +55,11 @@ def ranked_outcomes(library: Library, candidates: list[int], rng: np.random.Gene
     ranked = sorted((j for j in gains if gains[j] > CLEAR_EVIDENCE), key=lambda j: -gains[j])
     if not ranked or library.predictors(ranked[0]).isdisjoint(table.incomplete):
         return []
-    return ranked if laws[ranked[0]].left_to_trees(values, rng) <= MISFIT else []
+    if laws[ranked[0]].left_to_trees(values, rng) > MISFIT:
+        return []
+    # An incomplete column may gain still more with its leaf mates. Then it is the outcome, and weighs none.
+    for j in (j for j in table.incomplete if j in gains and j != ranked[0]):
+        count = min(len(table.variables[j].observed), MOST_ROWS)
+        if gains[j] - count * np.log1p(-laws[j].left_to_trees(values, rng)) > gains[ranked[0]]:
+            return []
+    return ranked

@@ -99,7 +99,9 @@ class Setting:
     def select(self, rows: np.ndarray, outcome: Outcome, family: Family) -> tuple[Model, BasisMatrix]:
         """A model tuned to these rows, and its basis rows there."""
         features, shapes, effort = self.features.take(rows), self.shapes, self.effort
-        basis = Plan(interactions=effort.pairs, n_curves=effort.curves).basis(features, shapes)
+        # Main effects take at most a coefficient for every five rows.
+        curves = int(np.clip(len(rows) // (5 * max(len(shapes.shapes), 1)) - 1, 0, effort.curves))
+        basis = Plan(interactions=effort.pairs, n_curves=curves).basis(features, shapes)
         matrix = basis.matrix(features.values)
         model = fit_model(basis, matrix, outcome, family, steps=effort.steps)
         most = min(effort.interactions + len(effort.pairs), int(outcome.count // ROWS_PER_TERM))

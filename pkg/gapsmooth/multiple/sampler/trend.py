@@ -133,7 +133,8 @@ class Trend:
 
     def _slices(self, values: np.ndarray, rows: np.ndarray, column: int) -> list[tuple[Margin, np.ndarray]]:
         """The model is linear in each margin of one column. Its coefficients, by row where they vary."""
-        basis, slices = self.model.basis, {}
+        basis = self.model.basis
+        slices: dict[int, tuple[Margin, np.ndarray]] = {}
         for block, span in zip(basis.blocks, basis.spans, strict=True):
             for place, margin in enumerate(block.margins):
                 if margin.column == column:
