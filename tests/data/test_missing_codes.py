@@ -56,6 +56,7 @@ def test_a_spike_at_a_code_stops_the_call(values, named):
         [*AGES, 97],
         [*INCOMES, 31_415_926],
         [*SCALE, 12],
+        np.repeat([1, 2, 3, 4, 5, 6, 7, 9], [150, 290, 230, 210, 90, 27, 11, 12]),
         np.repeat([3, 4, 5, 6, 8], [4, 204, 3, 84, 103]),
         np.repeat([0, 1, 2, 4, 8], 40),
         np.repeat([-2, -1, 1, 2], 40),

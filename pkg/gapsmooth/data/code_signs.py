@@ -90,12 +90,22 @@ def _log_chance(levels: np.ndarray, counts: np.ndarray, start: int, sign: int) -
     chance = n_coded * np.log(min(len(codes) * step / (codes[-1] - rest[-1]), 1))
     if _is_scale(rest) or (crosses_zero and (rest[-1] < 0 or codes[0] >= 7)):
         chance += _log_chance_of_cliff(counts[:start])
+        if sign > 0 and codes[-1] < MOST_CODES and _may_be_group_sizes(levels, counts, start):
+            chance /= codes[-1]
     elif n_coded == 1 and f"{codes[0]:.15g}".strip("9."):
         chance += 2 * np.log(MOST_CODES)  # Beside 999 are many rarer codes, and an outlier may hit any.
     if len(rest) > 2 and codes[0] > MOST_CODES and (is_far or n_coded > 1):
         centre = rest[np.searchsorted(np.cumsum(counts[:start]), counts[:start].sum() / 2)]
         chance += _log_chance_of_reaching(codes[0] - centre, top[top > centre] - centre)
     return float(chance)
+
+
+def _may_be_group_sizes(levels: np.ndarray, counts: np.ndarray, start: int) -> bool:
+    """One household of nine is nine rows at 9. Sizes start at 1, and divide their counts or thin out."""
+    if levels[0] != 1:
+        return False
+    thins_out = levels[start - 1] > 5 and counts[start - 1] < counts.max() / 2
+    return bool((counts % levels == 0).all() or (thins_out and counts[start:].sum() <= 2 * levels[-1]))
 
 
 def _log_chance_of_cliff(counts: np.ndarray) -> float:
