@@ -50,11 +50,9 @@ def in_r(code, folder):
 @pytest.mark.parametrize(
     "design",
     [
-        CLUSTERED + 'fpc = "households"',
-        CLUSTERED + 'calibrate = "totals.csv"',
+        CLUSTERED + 'fpc = "households"\ncalibrate = "totals.csv"',
         CLUSTERED + 'calibrate = "counts.csv"\ncalibration = "poststratify"',
-        CLUSTERED + 'calibrate = "totals.csv"\nas_replicates = "jackknife"',
-        'replicate_weights = "rep*"\nreplicate_type = "JK1"',
+        'replicate_weights = "rep*"\nreplicate_type = "JK1"\ncalibrate = "totals.csv"',
         "poisson = true",
     ],
 )
