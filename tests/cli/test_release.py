@@ -149,6 +149,7 @@ def test_a_labelled_file_keeps_its_codes_and_unreliable_figures_can_be_suppresse
         ('name = "by_size"', 'name = "ONSET"', "2 tables are named"),
         ('by = "town"', 'total = "age"', "just one of"),
         ('by = "town"', "at = 0.5", "takes no at"),
+        ('by = "town"', "standardize = { town = { city = 1 } }", "no value 'city'"),
         ('by = "town"', 'by = "pet"', "'pet' is missing in 40 rows. Add it to the items"),
         ('"smoker = yes"', '"smoker = oui"', "no value 'oui'"),
         ('"smoker = yes"', "\"__import__('os').getpid()\"", "no column"),

@@ -8,9 +8,10 @@ import pandas as pd
 
 import gapsmooth as gs
 from gapsmooth.cli.conditions import AllOf, all_of, read_condition
+from gapsmooth.cli.options import typed_value
 from gapsmooth.cli.release.derived import Formula
 from gapsmooth.cli.release.levels import natural_order, with_levels
-from gapsmooth.cli.release.plan import Plan, Read, Table
+from gapsmooth.cli.release.plan import OPTIONS, Plan, Read, Table
 from gapsmooth.cli.release.schema import within
 from gapsmooth.data.columns import numbers_if_numeric
 from gapsmooth.data.detection import split_limits
@@ -59,7 +60,7 @@ class Survey:
             self.rules = Rules(**self._declared_rules())
         for table in plan.tables:
             with within(f"table {table.name!r}"):
-                self._check_gaps(table)
+                self._check_table(table)
         self._list_bands_in_order()
         with within("design"):
             design = plan.design.design(self.frame, plan.seed)
@@ -95,6 +96,21 @@ class Survey:
         """A table that groups or picks rows by a question counts only those who were asked it."""
         on_columns = [text for label in self.columns_of(table) for text in self._conditions_on(label)]
         return all_of(self.frame, [*self.plan.population, *on_columns, *table.where])
+
+    def options_of(self, table: Table, label: str) -> dict[str, Any]:
+        """The keyword arguments of the table's analysis of one column."""
+        keys = [key for key in OPTIONS[table.analysis] if key != "exponentiate"]
+        options = {key: value for key in keys if (value := getattr(table, key)) is not None}
+        if table.category:
+            options["category"] = [typed_value(self.frame[label], str(level)) for level in table.category]
+        if table.standardize:
+            options["standardize"] = {
+                name: {typed_value(self.frame[name], text): share for text, share in shares.items()}
+                for name, shares in table.standardize.items()
+            }
+        if table.analysis == "poverty_rate":
+            options["among"] = self.asked(label)
+        return options | {"by": table.by or None, "where": self.where(table), "level": self.plan.level}
 
     def columns_of(self, table: Table) -> list[str]:
         terms = [[term] if term in self.frame else term.split(":") for term in table.terms or ()]
@@ -172,7 +188,9 @@ class Survey:
         }
         return declared | {"derived": {label: formula.compute for label, formula in self.formulas.items()}}
 
-    def _check_gaps(self, table: Table) -> None:
+    def _check_table(self, table: Table) -> None:
+        for label in table.measured:
+            self.options_of(table, label)
         self._refuse_gaps(self.columns_of(table), self.where(table))
 
     def _refuse_gaps(self, labels: list[str], among: AllOf | None) -> None:

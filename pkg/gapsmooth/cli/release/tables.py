@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gapsmooth.cli.options import typed_value
-from gapsmooth.cli.release.plan import OPTIONS, PAIRED, Reliability, Table
+from gapsmooth.cli.release.plan import PAIRED, Reliability, Table
 from gapsmooth.cli.release.survey import Survey
 from gapsmooth.errors import DataError
 from gapsmooth.estimands.estimate import Estimate
@@ -77,21 +76,9 @@ def _title(table: Table) -> str:
 
 
 def _estimate(source: Source, table: Table, columns: list[str], survey: Survey) -> Estimate:
-    frame, conditions = survey.frame, survey.where(table)
-    options = {key: value for key in OPTIONS[table.analysis] if (value := getattr(table, key)) is not None}
-    options.pop("exponentiate", None)
-    if table.category:
-        options["category"] = [typed_value(frame[columns[0]], str(level)) for level in table.category]
-    if table.standardize:
-        options["standardize"] = {
-            label: {typed_value(frame[label], text): share for text, share in shares.items()}
-            for label, shares in table.standardize.items()
-        }
-    if table.analysis == "poverty_rate" and (everyone := survey.asked(columns[0])):
-        options["among"] = everyone
+    options = survey.options_of(table, columns[0])
     at = [options.pop("at")] if table.at else []
-    analysis = getattr(source, table.analysis)
-    return analysis(*columns, *at, by=table.by or None, where=conditions, level=survey.plan.level, **options)
+    return getattr(source, table.analysis)(*columns, *at, **options)
 
 
 def method_of(estimate: Estimate) -> str:
