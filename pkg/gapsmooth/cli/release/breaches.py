@@ -43,8 +43,8 @@ def _rules(
             if end not in (np.inf, -np.inf):
                 limit = numeric_values(frame[end]) if isinstance(end, str) else end
                 yield f"{label} is at {word} {end}", imputed(label, end), ~(sign * values < sign * limit)
-    for label, limits in survey.limits.items():
-        if label in survey.imputed:
+    for label in survey.imputed:
+        if limits := survey.limits.get(label):
             values = numeric_values(frame[label])
             holds = (limits.low <= values) & (values <= limits.high)
             yield f"{label} lies beyond its detection limit", limits.censored & imputed(label), holds
