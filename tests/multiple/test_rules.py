@@ -135,9 +135,26 @@ def test_a_blank_filter_with_no_answer_after_it_is_likelier_no():
 
 def test_a_filter_may_be_a_condition_on_an_imputed_column(people):
     data = people[["z", "age"]].assign(pension=people.rent.where(people.age >= 60))
-    data.loc[data.index[:150][data.pension[:150].isna() | (data.z[:150] > 0)], ["age", "pension"]] = np.nan
+    data.loc[:99, "age"] = data.loc[50:149, "pension"] = np.nan
     for frame in impute(data, eligible={"pension": lambda f: f.age >= 60}):
         assert frame.pension.notna().equals(frame.age >= 60) and list(frame) == list(data)
+
+
+def test_a_condition_does_not_turn_blank_sources_into_yes():
+    rng = np.random.default_rng(0)
+    smokes = rng.random(1000) < 0.3
+    full = pd.DataFrame({"x": rng.normal(size=1000), "smokes": np.where(smokes, "yes", "no")})
+    data = full.assign(daily=np.where(smokes, rng.gamma(4, 3, 1000), np.nan))
+    data.loc[:299, "smokes"] = data.loc[100:399, "daily"] = np.nan
+    rules = {"eligible": {"daily": lambda f: f.smokes == "yes"}, "derived": {"packs": lambda f: f.daily / 20}}
+    frames = impute(data, **rules)
+    assert np.mean([(frame.smokes == "yes").mean() for frame in frames]) == pytest.approx(
+        smokes.mean(), abs=0.03
+    )
+    for frame in frames:
+        assert (
+            frame.daily.notna().tolist() == frame.packs.notna().tolist() == (frame.smokes == "yes").tolist()
+        )
 
 
 def test_a_derived_total_over_a_household_counts_its_imputed_members(people):

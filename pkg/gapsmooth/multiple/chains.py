@@ -76,6 +76,9 @@ def run_chains(
     turns = -(-m // len(generators))
     logs = [_Log(table, partial(start, rng)) for rng in generators]
     threads = threads_for(table.n_rows * len(table.variables), n_jobs)
+    # The mean of a handful of holes is noisy, and moves no estimate.
+    variables = [table.variables[j] for j in table.incomplete]
+    slight = [k for k, own in enumerate(variables) if len(own.holes) < len(own.observed) / 100]
     for doublings in range(MOST_DOUBLINGS + 1):
         ends = [end for end in range(spacing, spacing * turns + 1, spacing) if end > len(logs[0].figures)]
         tasks = [(end, logs[some]) for end in ends for some in spans(len(logs), threads)]
@@ -87,7 +90,7 @@ def run_chains(
         # The sweeps before the first imputation are the burn-in.
         r_hat = split_r_hat(figures[:, min(spacing - 1, figures.shape[1] // 2) :])
         n_variables = len(table.incomplete)
-        judged = r_hat[n_variables:]
+        judged = np.delete(r_hat[n_variables:], slight)
         # Among very many columns, a few pass the threshold by chance. The dearest doubling needs more cause.
         doubtful = (judged > MIXED).sum() > n_variables // 50 and doublings < MOST_DOUBLINGS - 1
         too_high = doubtful or (judged > UNMIXED).any()

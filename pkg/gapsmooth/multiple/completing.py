@@ -15,6 +15,8 @@ from gapsmooth.multiple.table import Table, Variable
 
 # For each incomplete variable, by position: imputations by holes.
 Draws = dict[int, np.ndarray]
+# For the sources of a filter, in the few rows where their draws contradict it.
+DONORS_TRIED = 4
 
 
 def settled(variable: Variable, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -72,20 +74,25 @@ def frame_cells(
 
     A copy is recoded from its source as in the `training` frame.
     """
-    frame, cells = prepared.shown, {}
-    for j, values in filled.items():
-        variable = table.variables[j]
-        if variable.name not in prepared.rules.derived:
-            cells[variable.name] = Cells(variable.gaps, variable.support.decode(values.ravel()))
-    for label, function in prepared.rules.derived.items():
-        if len(rows := np.flatnonzero(frame[label].isna())):
-            results = [computed(function, one, label).iloc[rows] for one in Imputations(frame, cells, m, "")]
-            cells[label] = Cells(rows, pd.concat(results, ignore_index=True))
-    for label, condition in prepared.conditions.items():
-        if label in cells:
-            replies = [answers(computed(condition, one, label)) for one in Imputations(frame, cells, m, "")]
-            asked = np.array(replies)[:, cells[label].rows].ravel() == 1
-            cells[label] = Cells(cells[label].rows, cells[label].values.where(asked))
+    frame, cells = prepared.shown, _decoded(prepared, table, filled, m)
+    rng, unsettled = np.random.default_rng(0), [gate for gate in table.conditions if gate in filled]
+    for donors_left in range(DONORS_TRIED, -1, -1):
+        if not unsettled:
+            break
+        tables = list(Imputations(frame, cells, m, ""))
+        for gate in list(unsettled):
+            label = table.variables[gate].name
+            replies = np.array(
+                [answers(computed(prepared.conditions[label], one, label)) == 1 for one in tables]
+            )
+            wrong = replies[:, table.variables[gate].gaps] != (filled[gate] == 1)
+            if not wrong.any():
+                unsettled.remove(gate)
+            elif donors_left:
+                _borrow_sources(table, filled, gate, wrong, rng)
+            else:
+                _overrule_filter(table, filled, gate, replies, rng)
+        cells = _decoded(prepared, table, filled, m)
     for copy, source in copies.items():
         if source in cells:
             rows, imputed = cells[source].rows, cells[source].values
@@ -93,6 +100,55 @@ def frame_cells(
             own = fill_copy(training[copy], training[source], imputed)[np.tile(empty, m)]
             cells[copy] = Cells(rows[empty], own.reset_index(drop=True))
     return {label: cells[label] for label in frame.columns if label in cells}
+
+
+def _decoded(prepared: Prepared, table: Table, filled: Draws, m: int) -> dict[Hashable, Cells]:
+    frame, cells = prepared.shown, {}
+    for j, values in filled.items():
+        variable = table.variables[j]
+        if variable.name not in prepared.rules.derived and j not in table.conditions:
+            cells[variable.name] = Cells(variable.gaps, variable.support.decode(values.ravel()))
+    for label, function in prepared.rules.derived.items():
+        if len(rows := np.flatnonzero(frame[label].isna())):
+            results = [computed(function, one, label).iloc[rows] for one in Imputations(frame, cells, m, "")]
+            cells[label] = Cells(rows, pd.concat(results, ignore_index=True))
+    return cells
+
+
+def _borrow_sources(
+    table: Table, filled: Draws, gate: int, wrong: np.ndarray, rng: np.random.Generator
+) -> None:
+    """Where drawn sources contradict their filter, take those of a row that has the filter's value."""
+    own, related = table.variables[gate], {j for relation in table.relations for j in relation.members}
+    numbers, places = np.nonzero(wrong)
+    for value in (0.0, 1.0):
+        mine, like = filled[gate][numbers, places] == value, own.observed[own.values[own.observed] == value]
+        if not mine.any() or not len(like):
+            continue
+        donors, rows = rng.choice(like, mine.sum()), own.gaps[places[mine]]
+        for j in set(table.conditions[gate]) & filled.keys() - related:
+            source = table.variables[j]
+            at = np.minimum(source.gaps.searchsorted(rows), len(source.gaps) - 1)
+            free = np.isin(rows, source.holes) & ~np.isnan(
+                source.values[donors] + filled[j][numbers[mine], at]
+            )
+            if source.bounds is not None:
+                low, high = source.bounds.low[rows], source.bounds.high[rows]
+                free &= (low <= source.values[donors]) & (source.values[donors] <= high)
+            if source.units is None:
+                filled[j][numbers[mine][free], at[free]] = source.values[donors[free]]
+
+
+def _overrule_filter(
+    table: Table, filled: Draws, gate: int, replies: np.ndarray, rng: np.random.Generator
+) -> None:
+    """Where they still do, the sources prevail: a question is blanked, or gets a random observed answer."""
+    for j in (j for j in filled if table.filters.get(j) == gate):
+        question = table.variables[j]
+        asked = replies[:, question.gaps]
+        lacking = asked & np.isnan(filled[j])
+        filled[j][lacking] = rng.choice(question.support.values, lacking.sum())
+        filled[j][~asked] = np.nan
 
 
 def _keep_within_bounds(variable: Variable, values: np.ndarray, j: int, raw: np.ndarray) -> None:

@@ -154,6 +154,7 @@ def multiple_impute(
             caution(
                 f"The chains of {listing(unmixed)} have not mixed. See plot_convergence(), and raise n_iter."
             )
+        r_hat = {label: own for label, own in r_hat.items() if label in cells}
         extrapolated = {
             name: np.union1d(
                 table.variables[j].holes[beyond], unlike_respondents(table, j, table.predictors_of(j))

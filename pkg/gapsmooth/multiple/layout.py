@@ -59,6 +59,7 @@ class Layout:
         ruled = {
             *rules.columns,
             *prepared.limits,
+            *prepared.conditions,
             *keep,
             *(k for own in prepared.sources.values() for k in own),
         }
@@ -86,7 +87,7 @@ class Layout:
         table = replace(
             self.table_of(prepared),
             barred={position[target]: {position[k] for k in own} for target, own in barred.items()},
-            tied=[members for members in tied if self.columns[members[0]].name in rules.derived],
+            tied=tied,
         )
         for variable in table.variables:
             if len(variable.holes) and not variable.follows:
@@ -109,7 +110,7 @@ class Layout:
         deduce(values, holes, surely_asked, self.relations, units)
         self._check_room(prepared, values, holes, gaps)
         bounds = cell_bounds(prepared, self.columns, values, holes, surely_asked)
-        followers = self._followers(holes) | {filters[self.position[label]] for label in prepared.conditions}
+        followers = self._followers(holes)
         variables = (
             Variable(
                 column,
@@ -126,7 +127,11 @@ class Layout:
             else Variable(column, self.supports[j], values[:, j], NO_ROWS, NO_ROWS, units=units.get(j))
             for j, column in enumerate(self.columns)
         )
-        return Table(tuple(variables), filters, relations=self.relations)
+        sources = {
+            self.position[gate]: [self.position[k] for k in prepared.sources[gate] if k in self.position]
+            for gate in prepared.conditions
+        }
+        return Table(tuple(variables), filters, sources, relations=self.relations)
 
     def tied(self, prepared: Prepared) -> set[Hashable]:
         """The columns whose imputed values keep an exact relation with other columns or rows."""
@@ -155,16 +160,19 @@ class Layout:
         sources = [k for own in prepared.sources.values() for k in own if frame[k].isna().any()]
         ruled = [label for label in rules.columns if not prepared.is_only_computed(label)]
         limited = [label for label in prepared.limits if named is None or label in named]
-        keep = list(dict.fromkeys([*keep, *ruled, *sources, *limited, *prepared.filters.values()]))
+        keep = list(dict.fromkeys([*keep, *ruled, *sources, *limited]))
         apart = [label for label in (*rules.within.values(), *rules.derived) if label not in keep]
         named = None if named is None else [label for label in named if label not in apart]
-        roles = choose_columns(frame.drop(columns=apart, errors="ignore"), self._design, named, keep)
+        roles = choose_columns(
+            frame.drop(columns=[*apart, *prepared.conditions], errors="ignore"), self._design, named, keep
+        )
         if not roles.encoded:
             raise DataError("There is no column to impute from. Name some with columns=.")
         self._kept, self.copies = keep, roles.copies
         self.left_out = roles.left_out | {k: "it names groups" for k in apart if k not in rules.derived}
         gates = set(prepared.filters.values())
         self.columns = tuple(Column(k) if k in gates else own for k, (own, _) in roles.encoded.items())
+        self.columns += tuple(map(Column, prepared.conditions))
         self._encoded = prepared, {k: own for k, (_, own) in roles.encoded.items() if k not in gates}
         return roles.barred
 

@@ -30,7 +30,7 @@ class Prepared:
     filters
         The column of `working` that says who was asked each question.
     conditions
-        The questions whose filter is a function, with that function.
+        The function behind each of those columns that was not the user's.
     """
 
     rules: Rules
@@ -67,15 +67,25 @@ class Prepared:
                 _masked(result, blind).where(fillable, shown[label]) if fillable.any() else shown[label]
             )
 
-        filters, conditions = dict(rules.eligible), {}
+        filters, conditions, replies = dict(rules.eligible), {}, {}
+        labels: dict[Hashable, Hashable] = {}
         for question, gate in rules.eligible.items():
             if callable(gate) or gate in rules.derived:
-                conditions[question] = gate if callable(gate) else rules.derived[gate]
-                filters[question] = label = f"(filter of {question})"
-                result, blind = evaluated(label, conditions[question])
-                # Where it is unknown the question is imputed, and blanked later if it was not asked.
-                working[label] = blind | (answers(result) == 1)
-        return cls(rules, shown, working, limits, sources, unknown, filters, conditions)
+                filters[question] = label = labels.setdefault(gate, f"(filter of {question})")
+                if label not in conditions:
+                    conditions[label] = gate if callable(gate) else rules.derived[gate]
+                    replies[label] = 1.0 * (answers(evaluated(label, conditions[label])[0]) == 1)
+        for label, own in replies.items():
+            working[label] = np.where(unknown[label], np.nan, own)
+        prepared = cls(rules, shown, working, limits, sources, unknown, filters, conditions)
+        for label in list(conditions) * len(conditions):
+            # A source that is empty because it was not asked is no gap, and leaves nothing unknown.
+            if skippable := [k for k in sources[label] if k in filters]:
+                empty = {k: working[k].isna().to_numpy() for k in sources[label]}
+                skipped = np.any([empty[k] for k in skippable], axis=0)
+                gaps = np.any([own & prepared.asked(k)[0] for k, own in empty.items()], axis=0)
+                working[label] = working[label].mask(skipped & ~gaps, replies[label])
+        return prepared
 
     def asked(self, label: Hashable) -> tuple[np.ndarray, np.ndarray]:
         """The rows that no filter on the way to a question rules out, and those that all let through."""
@@ -88,7 +98,6 @@ class Prepared:
             passed.append(gate)
             replies = answers(get_column(self.working, gate))
             maybe, surely = maybe & (replies != 0), surely & (replies == 1)
-            surely &= ~self.unknown.get(gate, np.False_)
         return maybe, surely
 
     def is_only_computed(self, label: Hashable) -> bool:

@@ -109,6 +109,8 @@ class Table:
     ----------
     filters
         The position of each follow-up question's filter.
+    conditions
+        For each filter that is a function of other variables, their positions.
     barred
         For a variable, those that must not feed its imputation.
     tied
@@ -121,6 +123,7 @@ class Table:
 
     variables: tuple[Variable, ...]
     filters: dict[int, int] = field(default_factory=dict)
+    conditions: dict[int, list[int]] = field(default_factory=dict)
     barred: dict[int, set[int]] = field(default_factory=dict)
     relations: Sequence[Relation] = ()
     tied: Sequence[Sequence[int]] = ()
@@ -170,7 +173,9 @@ class Table:
     def predictors_of(self, target: int) -> list[int]:
         """The other variables that vary. A question and its filters do not predict each other."""
         barred = {target, *self.barred.get(target, ()), *self.gates(target)}
-        barred |= {question for question in self.filters if target in self.gates(question)}
+        # Whether a question is blank would hold its filter, and the sources of that, where they are.
+        decided = {target, *(gate for gate, sources in self.conditions.items() if target in sources)}
+        barred |= {question for question in self.filters if not decided.isdisjoint(self.gates(question))}
         return [
             j
             for j, variable in enumerate(self.variables)

@@ -124,13 +124,13 @@ class Amounts:
         for _ in range(3 if isinstance(self.scale, Steps) else 1):
             self.update(values, rng)
         outcome = self.trend.outcome(rows, self.trend.fitted[rows] + self._residuals)
-        self.trend.loosen(self.trend.matrix(values[rows]), outcome)
+        self.trend.loosen(values[rows], outcome)
         self.trend.confine(values, rows, keeps_curves=isinstance(self.scale, Scale))
         self.pools.tune(values, rows, self.trend.fitted, self._waves(), rng)
 
     def update(self, values: np.ndarray, rng: np.random.Generator, kept: bool = True) -> None:
         (rows, x), trend = self._target.seen(values, self._without), self.trend
-        matrix = trend.matrix(values)
+        matrix = trend.expand(values, self._target.needed)
         if isinstance(self.scale, Steps):
             trend.evaluate(matrix)
             ends = self.scale.interval(x, x)

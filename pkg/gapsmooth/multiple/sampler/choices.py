@@ -8,13 +8,12 @@ from scipy.special import expit
 from gapsmooth.data.levels import commonest_levels
 from gapsmooth.models.families import as_family
 from gapsmooth.models.fitting import Model, fit_model
-from gapsmooth.models.matrix import BasisMatrix
 from gapsmooth.multiple.forest_donors import MOST_LEVELS
 from gapsmooth.multiple.sampler.amounts import Amounts
 from gapsmooth.multiple.sampler.donors import DonorWeights, Pools
 from gapsmooth.multiple.sampler.setting import Setting, evidence
 from gapsmooth.multiple.sampler.target import Target
-from gapsmooth.multiple.sampler.trend import Trend
+from gapsmooth.multiple.sampler.trend import Expanded, Trend
 from gapsmooth.multiple.table import FEWEST_OBSERVED
 
 # The levels after these few share the terms of the last, and are spared a search of their own.
@@ -72,7 +71,7 @@ class Choices:
             self.levels, self.trends, level_models(plain, rows, x, self.levels), strict=True
         ):
             outcome = own.outcome(rows, 1.0 * (x == level))
-            total += evidence(trend.model, trend.matrix(own.values[rows]), outcome)
+            total += evidence(trend.model, trend.model.basis.matrix(own.values[rows]), outcome)
             total -= evidence(simple, simple.basis.matrix(plain.values[rows]), outcome)
             rows, x = rows[x != level], x[x != level]
         return total
@@ -90,7 +89,7 @@ class Choices:
             return
         rows, x = left, rest = self._target.seen(values)
         for level, trend in zip(self.levels, self.trends, strict=True):
-            trend.loosen(trend.matrix(values[left]), trend.outcome(left, 1.0 * (rest == level)))
+            trend.loosen(values[left], trend.outcome(left, 1.0 * (rest == level)))
             left, rest = left[rest != level], rest[rest != level]
         if self.trends:
             self.update(values, rng)
@@ -100,11 +99,11 @@ class Choices:
 
     def update(self, values: np.ndarray, rng: np.random.Generator, kept: bool = True) -> None:
         rows, x = left, rest = self._target.seen(values)
-        matrices: dict[int, BasisMatrix] = {}
+        matrices: dict[int, Expanded] = {}
         self._shifts = np.zeros(len(self.levels))
         for place, (level, trend) in enumerate(zip(self.levels, self.trends, strict=True)):
             if (key := id(trend.model.basis)) not in matrices:
-                matrices[key] = trend.matrix(values)
+                matrices[key] = trend.expand(values, self._target.needed)
             chosen = rest == level
             trend.redraw(matrices[key], left, trend.outcome(left, 1.0 * chosen), rng)
             if not self.pools.leaf:

@@ -91,7 +91,7 @@ class SharedLaw:
             return np.bincount(units, marks) > 0
 
         limits = None if target.limits is None else target.limits[leaders]
-        rows = in_any_row(target.observed), in_any_row(target.learns)
+        rows = in_any_row(target.observed), in_any_row(target.learns), in_any_row(target.needed)
         own = Target(0, target.support, *rows, limits, target.is_weighed)
         effort = replace(setting.effort, pairs=())
         grouped = Setting.of(Features(self._means(setting.values, units), tuple(columns)), effort, clusters)

@@ -95,7 +95,15 @@ class Library:
             low, high, censored = variable.bounds.low, variable.bounds.high, variable.bounds.censored
             nearer = np.where(np.isfinite(high) & (low < variable.support.values[-1]), high, low)
             learns, limits = learns | censored, np.where(censored, nearer, np.nan)
-        return Target(j, variable.support, observed, learns, limits, bool(weighed.any()))
+        return Target(
+            j,
+            variable.support,
+            observed,
+            learns,
+            learns | self.table.marks(variable.holes),
+            limits,
+            bool(weighed.any()),
+        )
 
     def weighed_rows(self, j: int) -> np.ndarray:
         """The rows in which an outcome has a say in this column."""

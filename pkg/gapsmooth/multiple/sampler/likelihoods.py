@@ -38,7 +38,7 @@ class Likelihood:
     def update(self, values: np.ndarray, rng: np.random.Generator) -> None:
         (rows, outcome), (trend,) = self._observe(values), self.trends
         outcome = replace(outcome, groups=trend.outcome(rows, outcome.y).groups)
-        trend.redraw(trend.matrix(values), rows, outcome, rng)
+        trend.redraw(trend.expand(values, self.active), rows, outcome, rng)
         if isinstance(self._family, Cox):
             # Random weights give the baseline hazard its own uncertainty.
             noisy = replace(outcome, weight=rng.standard_exponential(len(rows)))
@@ -100,7 +100,10 @@ class AmountLikelihood(Likelihood):
         assert self._scale is not None
         (rows, _), (mean, *spreads) = self._observe(values), self.trends
         self._z = self._scale.forward(self._whole.y)
-        log_spread, matrices = np.zeros(len(rows)), [trend.matrix(values) for trend in self.trends]
+        log_spread, matrices = (
+            np.zeros(len(rows)),
+            [trend.expand(values, self.active) for trend in self.trends],
+        )
         for spread in spreads:
             spread.evaluate(matrices[1])
             log_spread = np.clip(spread.fitted[rows], *self._limits)

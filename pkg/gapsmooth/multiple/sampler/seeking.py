@@ -47,7 +47,10 @@ def ranked_outcomes(library: Library, candidates: list[int], rng: np.random.Gene
         predictors, target = library.predictors(j), library.target(j)
         rows = np.flatnonzero(target.learns)
         some = table.marks(rows[scattered_rows(len(rows), MOST_ROWS)])
-        laws[j] = law_of(library.setting.only(predictors), replace(target, learns=some))
+        laws[j] = law_of(
+            library.setting.only(predictors),
+            replace(target, learns=some, needed=some if len(rows) > MOST_ROWS else target.needed),
+        )
         if len(rows) <= MOST_ROWS:
             library.made[j] = laws[j]
         # Each predictor's smoothing is fitted, which gains about a half by chance.

@@ -13,8 +13,8 @@ class Target:
 
     Attributes
     ----------
-    observed, learns
-        The rows in which it was seen, and those that its models are fitted to.
+    observed, learns, needed
+        The rows in which it was seen, those that its models are fitted to, and those with its holes too.
     limits
         For a censored column, the limit of each censored row, and NaN elsewhere.
     is_weighed
@@ -25,6 +25,7 @@ class Target:
     support: Support
     observed: np.ndarray
     learns: np.ndarray
+    needed: np.ndarray
     limits: np.ndarray | None = None
     is_weighed: bool = False
 

@@ -1,7 +1,7 @@
 """A penalised regression that a chain redraws at every sweep, and tries on many candidates."""
 
 from copy import copy
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit
@@ -18,8 +18,21 @@ DENSE_CELLS = 30_000_000
 MARGIN = 0.1
 
 
+class Expanded(NamedTuple):
+    """A basis at some `rows` of a table."""
+
+    matrix: BasisMatrix
+    rows: np.ndarray
+    n_rows: int
+
+    def at(self, rows: np.ndarray) -> BasisMatrix:
+        if len(rows) == len(self.rows):
+            return self.matrix
+        return BasisMatrix(self.matrix.__getitem__, self.rows.searchsorted(rows), self.matrix.shape[1])
+
+
 class Trend:
-    """A model, its latest draw from the posterior, and that draw's value at every row: `fitted`."""
+    """A model, its latest draw from the posterior, and that draw's value at the rows in use: `fitted`."""
 
     def __init__(self, model: Model, clusters: np.ndarray | None) -> None:
         self.model, self._clusters = model, None if model.grouping is None else clusters
@@ -35,25 +48,26 @@ class Trend:
         twin.fitted = self.fitted.copy()
         return twin
 
-    def matrix(self, values: np.ndarray) -> BasisMatrix:
-        basis = self.model.basis
-        if len(values) * basis.size > DENSE_CELLS:
-            return basis.matrix(values)
-        return BasisMatrix.of(basis.matrix(values)[:])
+    def expand(self, values: np.ndarray, needed: np.ndarray) -> Expanded:
+        """The basis at the rows marked as `needed`."""
+        rows = np.flatnonzero(needed)
+        matrix = self.model.basis.matrix(values if needed.all() else values[rows])
+        small = len(rows) * self.model.basis.size <= DENSE_CELLS
+        return Expanded(BasisMatrix.of(matrix[:]) if small else matrix, rows, len(values))
 
     def outcome(self, rows: np.ndarray, y: np.ndarray, weight: np.ndarray | None = None) -> Outcome:
         groups = None if self._clusters is None else self._clusters[rows]
         return Outcome(y, np.ones(len(y)) if weight is None else weight, groups=groups)
 
-    def loosen(self, matrix: BasisMatrix, outcome: Outcome) -> None:
+    def loosen(self, values: np.ndarray, outcome: Outcome) -> None:
         """Give every term room for the effect that it may have, and not only for the likeliest."""
-        self.model = self.model.cautious(matrix, outcome)
+        self.model = self.model.cautious(self.model.basis.matrix(values), outcome)
 
     def redraw(
-        self, matrix: BasisMatrix, rows: np.ndarray, outcome: Outcome, rng: np.random.Generator
+        self, expanded: Expanded, rows: np.ndarray, outcome: Outcome, rng: np.random.Generator
     ) -> None:
-        """Take one Newton step on these rows of the matrix, and draw from the posterior there."""
-        own = _rows_of(matrix, rows)
+        """Take one Newton step on these rows, and draw from the posterior there."""
+        own = expanded.at(rows)
         self.model = model = self.model.refit(own, outcome, steps=1)
         self._coefficients, self.scale, intercepts = model.draw(rng)
         if model.family.ratio == "odds ratio":
@@ -66,10 +80,11 @@ class Trend:
                 0, np.sqrt(self.model.intercept_variance), len(self._intercepts) - len(intercepts)
             )
             self._intercepts = np.append(intercepts, unseen)
-        self.evaluate(matrix)
+        self.evaluate(expanded)
 
-    def evaluate(self, matrix: BasisMatrix) -> None:
-        self.fitted = matrix.times(self._coefficients)
+    def evaluate(self, expanded: Expanded) -> None:
+        self.fitted = np.zeros(expanded.n_rows)
+        self.fitted[expanded.rows] = expanded.matrix.times(self._coefficients)
         if self._clusters is not None:
             self.fitted += self._intercepts[self._clusters]
 
@@ -154,12 +169,6 @@ def _reach(log_odds: np.ndarray, step: np.ndarray) -> float:
     while np.logaddexp(0, log_odds + share * step).sum() - base - share * slope > 2 * expected + 0.5:
         share *= 0.8
     return share
-
-
-def _rows_of(matrix: BasisMatrix, rows: np.ndarray) -> BasisMatrix:
-    if len(rows) == matrix.shape[0]:
-        return matrix
-    return BasisMatrix(matrix.__getitem__, rows, matrix.shape[1])
 
 
 def _contracted(
