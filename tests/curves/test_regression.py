@@ -397,3 +397,12 @@ def test_an_outcome_below_its_detection_limit_is_imputed_and_fitted():
     data = pd.DataFrame({"x": x, "y": y.astype(object).mask(y < 2, "<2")})
     fitted = gs.regress(data, "y", m=3, n_iter=3, family="gamma")
     assert fitted.n_rows == 300 and fitted.effect("x", grid=[0.2]).estimate.item() < 1.8
+
+
+def test_rows_that_were_not_asked_the_outcome_take_no_part():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"age": rng.uniform(20, 70, 300), "smokes": rng.random(300) < 0.4})
+    data["daily"] = np.where(data.smokes, 10 + rng.normal(size=300), 0)
+    fitted = gs.regress(data, "daily", ["age"], eligible={"daily": "smokes"}, m=2)
+    assert fitted.n_rows == data.smokes.sum() and "were not asked" in repr(fitted.summary())
+    assert_allclose(fitted.effect("age", grid=3, average=True).estimate, 10, atol=0.6)

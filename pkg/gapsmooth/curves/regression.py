@@ -14,7 +14,7 @@ from gapsmooth.curves.estimator import Estimator
 from gapsmooth.curves.fits import Fits
 from gapsmooth.curves.fitting import complete_df, fit_all
 from gapsmooth.curves.reading import read_table
-from gapsmooth.curves.sample import CurveRows
+from gapsmooth.curves.sample import Completions, CurveRows
 from gapsmooth.curves.support import Support
 from gapsmooth.data.arguments import one_of
 from gapsmooth.data.frames import as_labels, listing
@@ -142,7 +142,7 @@ def regress(
     estimator = Estimator(fits, response.family, complete_df(fits), support, treatment.no_interval is None)
     facts = {"Learner": type(learner).__name__, **model_facts(fits), "Gaps": treatment.method}
     facts |= {"Design": repr(design)} if design else {}
-    notes, cautions = [*table.notes, *_notes(sample, example)], [*cautions, *treatment.cautions]
+    notes, cautions = [*table.notes, *_notes(treatment.completions, sample)], [*cautions, *treatment.cautions]
     curve = Curve(estimator, observed.features, facts, notes, cautions, imputations, treatment.no_interval)
     curve.origin = Origin("regress", treatment.completions, (learner, estimator))
     return curve
@@ -167,13 +167,15 @@ def _check_options(learner: object, missing: str, already_imputed: bool, guides_
         raise DataError(f"{guides}, work with missing='multiple', not with {missing!r}.")
 
 
-def _notes(sample: CurveRows, fitted: CurveRows) -> list[str]:
+def _notes(completions: Completions, sample: CurveRows) -> list[str]:
     """Account for every row that was not fitted, and every gap that was kept."""
-    unused = np.ones(len(sample), dtype=bool)
+    fitted, unused = completions[0], np.ones(len(sample), dtype=bool)
     unused[fitted.rows] = False
+    asked = np.ones(len(sample), dtype=bool) if completions.asked is None else completions.asked[0]
     notes = []
     causes = {
         "have no weight": sample.weight == 0,
+        "were not asked the outcome": ~asked,
         "have no outcome": ~sample.has_outcome,
         "have no exposure": ~sample.at_risk,
         "lack a covariate": unused,

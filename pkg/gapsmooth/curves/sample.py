@@ -11,7 +11,7 @@ from sklearn.base import clone
 from gapsmooth.curves.response import Response
 from gapsmooth.data.features import Features
 from gapsmooth.data.frames import get_column
-from gapsmooth.design.domains import Domains
+from gapsmooth.design.domains import Domains, read_mask
 from gapsmooth.errors import DataError
 from gapsmooth.estimands.design import Design
 from gapsmooth.models.outcome import Outcome
@@ -102,7 +102,9 @@ class CurveRows:
                 column = self.features.columns[j] if j < width else None
                 values = column.encode(own.values) if column else self.response.encode(j - width, own.values)
                 cells[j] = own.rows, values.reshape(len(imputations), -1)
-        return Completions(self, cells, len(imputations) if cells else 1)
+        asked = _asked(imputations, self.response.labels)
+        varies = bool(cells) or (asked is not None and (asked != asked[0]).any())
+        return Completions(self, cells, len(imputations) if varies else 1, asked)
 
     @property
     def design_df(self) -> float:
@@ -133,22 +135,26 @@ class CurveRows:
 
 @dataclass(frozen=True)
 class Completions:
-    """m completed samples, made on demand. `cells` has rows and values by position, the outcomes last."""
+    """m completed samples, made on demand. `cells` has rows and values by position, the outcomes last.
+
+    If the outcome has a filter, `asked` marks its rows in each sample. The curve concerns them alone.
+    """
 
     sample: CurveRows
     cells: dict[int, tuple[np.ndarray, np.ndarray]]
     m: int
+    asked: np.ndarray | None = None
 
     def __getitem__(self, number: int) -> CurveRows:
         """The rows to fit."""
-        return self._filled(number).usable()
+        return self._filled(number).usable(self._asked(number))
 
     def __iter__(self) -> Iterator[CurveRows]:
         return map(self.__getitem__, range(self.m))
 
     def population(self, number: int) -> CurveRows:
         """The rows to average over. One that lacks its outcome still stands for part of the population."""
-        return self._filled(number).take(self.sample.weight > 0)
+        return self._filled(number).take(self._asked(number) & (self.sample.weight > 0))
 
     def stacked(self, count: int) -> CurveRows:
         """The first few completed samples, one below the other."""
@@ -160,6 +166,9 @@ class Completions:
         )
         return replace(self.sample, features=features, outcomes=outcomes, rows=rows)
 
+    def _asked(self, number: int) -> np.ndarray | bool:
+        return True if self.asked is None else self.asked[number]
+
     def _filled(self, number: int) -> CurveRows:
         values, outcomes = self.sample.features.values.copy(), self.sample.outcomes.copy()
         for j, (rows, imputed) in self.cells.items():
@@ -167,3 +176,19 @@ class Completions:
                 number
             ]
         return replace(self.sample, features=replace(self.sample.features, values=values), outcomes=outcomes)
+
+
+def _asked(imputations: Imputations, labels: list[Hashable]) -> np.ndarray | None:
+    """Imputations by rows: who passes these columns' filters, and the filters of those; None if none."""
+    filters, waiting = [], list(labels)
+    while waiting:
+        label = waiting.pop()
+        if pd.api.types.is_hashable(label) and label in imputations.eligible:
+            filters.append(imputations.eligible[label])
+            waiting.append(filters[-1])
+    if not filters:
+        return None
+    nobody = np.zeros(len(imputations.data), dtype=bool)
+    return np.array(
+        [np.all([read_mask(own, f, nobody, "eligible") for f in filters], axis=0) for own in imputations]
+    )

@@ -38,7 +38,7 @@ def by_conditional_means(sample: CurveRows, learner: Smoother) -> Treatment:
 
 def by_imputations(sample: CurveRows, imputations: Imputations, with_outcome: bool) -> Treatment:
     completions = sample.completed(imputations, with_outcome)
-    if not completions.cells:
+    if completions.m == 1:
         return Treatment(completions, "nothing imputed")
     compatible = (imputations.method, imputations.outcome) == ("compatible", sample.response.y)
     method = f"{completions.m} imputations ({imputations.method})"
