@@ -50,7 +50,7 @@ def ties_to(table: Features, source: int) -> Iterator[tuple[int, Tie]]:
             tie = Tie.MADE if tie is Tie.SAME and _is_interpolated(values, np.isnan(y)) else tie
         elif _marks_gaps(column, seen, values[gaps], y[answered]):
             tie = Tie.FLAG
-        elif _is_one_value_by_design(seen, values[gaps]):
+        elif _is_one_value_by_design(seen, values[gaps]) and len(pd.unique(seen)) <= MOST_CODES:
             others = np.delete(table.values[answered], [source, position], axis=1)
             decided = is_decided_with(seen == values[gaps[0]], y[answered], others)
             tie = Tie.MADE if decided else None
@@ -80,7 +80,7 @@ def _at_a_glance(
     if not is_coded:
         steps = np.diff(seen, axis=0)
         function &= (steps[1:] * steps[:-1] < 0).sum(axis=0) <= n_levels + 1
-    function &= ~np.isnan(seen).all(axis=0)
+    function &= np.isnan(seen).mean(axis=0) < 0.9
     known = ~np.isnan(at_gaps)
     unseen = ~(seen[:, None] == at_gaps[None]).any(axis=(0, 1))
     few_values = (np.diff(np.sort(at_gaps, axis=0), axis=0) > 0).sum(axis=0) < MOST_CODES
@@ -100,7 +100,7 @@ def _is_function(
     of ways to shuffle the values: any table for a few codes; else bands, or a curve with one turn at most.
     """
     changes = ~_equal(values[1:], values[:-1])
-    if (changes & (np.diff(y) == 0)).any():
+    if (changes & (np.diff(y) == 0)).any() or np.isnan(values).mean() > 0.5:
         return False
     if not is_discrete:
         # A measurement repeats where rows share it, as in a cluster. Only zeros are further evidence.
