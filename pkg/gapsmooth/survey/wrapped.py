@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.compose import ColumnTransformer
+from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -45,6 +46,7 @@ class FoldModels:
     A classifier predicts the probabilities of `n_levels` codes.
     """
 
+    learner: BaseEstimator
     models: dict[int, BaseEstimator]
     coding: Coding
     n_levels: int
@@ -64,15 +66,18 @@ class FoldModels:
         for fold in track(numbers := np.unique(folds), len(numbers), "Cross-fitting"):
             training = folds[donors] != fold
             options = {parameter: weight[training] / weight.mean()} if parameter else {}
+            model = clone(learner)
+            if is_classifier(learner) and np.ptp(y[training]) == 0:
+                # The other folds may lack a rare answer, and most classifiers refuse a single class.
+                model, options = DummyClassifier(), {}
             # Routing, if the user has it on, would refuse weights that no step has asked for.
             with config_context(enable_metadata_routing=False):
-                models[fold] = clone(learner).fit(table[donors & (folds != fold)], y[training], **options)
-        return cls(models, coding, int(y.max()) + 1 if is_classifier(learner) else 1)
+                models[fold] = model.fit(table[donors & (folds != fold)], y[training], **options)
+        return cls(learner, models, coding, int(y.max()) + 1 if is_classifier(learner) else 1)
 
     def predict(self, features: Features, folds: np.ndarray) -> np.ndarray:
         """Rows by one prediction, or by the probability of each level."""
-        first = next(iter(self.models.values()))
-        table, predicted = _table(first, features, self.coding), np.zeros((len(folds), self.n_levels))
+        table, predicted = _table(self.learner, features, self.coding), np.zeros((len(folds), self.n_levels))
         for fold, model in self.models.items():
             if not (own := folds == fold).any():
                 continue
@@ -81,7 +86,7 @@ class FoldModels:
             else:
                 predicted[own, 0] = np.ravel(model.predict(table[own]))
         if not np.isfinite(predicted).all():
-            raise DataError(f"{first!r} predicted values that are not finite. Use another learner.")
+            raise DataError(f"{self.learner!r} predicted values that are not finite. Use another learner.")
         return predicted
 
 
