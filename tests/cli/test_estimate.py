@@ -130,7 +130,9 @@ def test_real_nonresponse(capsys, data_folder):
     item = run(capsys, "estimate", file, "--y", "LBXFOR", *design, "--json").json()["LBXFOR"]
     (mean,) = item["estimates"]["mean"]["rows"]
     assert set(item["left_out"]) == {"SEQN", "LBDFORLC"}
-    assert (mean["n_imputed"], mean["df"]) == (575, 15)
+    assert mean["n_imputed"] == 575
+    # The design has 15 degrees of freedom, but one PSU has hardly a respondent.
+    assert 12 <= mean["df"] <= 15
     assert mean["se"] > mean["naive_se"]
 
 

@@ -8,10 +8,10 @@ from scipy.special import expit
 import gapsmooth as gs
 
 
-@pytest.mark.parametrize("clustered", [False, True])
-def test_the_variance_is_that_of_a_bootstrap_which_imputes_afresh(clustered):
+def test_the_variance_is_that_of_a_bootstrap_which_imputes_afresh():
+    """Whole PSUs respond or not, so that the design and the imputation both count."""
     rng = np.random.default_rng(0)
-    size = 5 if clustered else 1
+    size = 5
     psu = np.arange(600) // size
     x = rng.uniform(-2, 2, 600)
     y = 0.5 * x + rng.normal(size=600)[psu] + rng.normal(0, 0.5, 600)

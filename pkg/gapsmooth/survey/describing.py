@@ -36,8 +36,10 @@ def summarise(design: Design, item: ImputedItem, found: Diagnostics, mean: Estim
         facts["Left out"] = "; ".join(f"{label} ({why})" for label, why in sample.left_out.items())
     if sample.drawn:
         facts["Gaps drawn"] = f"{', '.join(map(str, sample.drawn))} ({len(item.estimators)} times)"
-    if sample.levels is None and np.isfinite(ends := plausible_range(sample.answers, sample.bounds)).any():
-        facts["Bounds"] = "imputed values lie between {:.6g} and {:.6g}, if the totals allow".format(*ends)
+    ends = zip(("at least", "at most"), plausible_range(sample.answers, sample.bounds), strict=True)
+    limits = [f"{side} {end:.6g}" for side, end in ends if np.isfinite(end)]
+    if sample.levels is None and limits:
+        facts["Bounds"] = f"imputed values are {' and '.join(limits)}, if the totals allow"
     facts["Held-out fit"] = f"R² = {found.held_out_r2:.3f}"
     if found.nonrespondents:
         facts |= _response_facts(item, found) | _variance_facts(mean)

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 
 from gapsmooth.survey.factor import with_common_factor
 from gapsmooth.survey.gaps import plan_gaps, with_gaps_drawn
+from gapsmooth.survey.predictors import FEWEST_ROWS_PER_STRATUM, STRATUM_NAME
 from gapsmooth.survey.sample import Sample
 from gapsmooth.survey.sketch import Sketch
 from gapsmooth.survey.wrapped import reads_names
@@ -25,7 +26,18 @@ def prepared_sample(
     if not is_default:
         return with_gaps_drawn(sample, to_draw)
     sample = with_gaps_drawn(_with_minor_set_aside(sample, set(to_draw)), to_draw)
-    return with_common_factor(sample)
+    return with_common_factor(_with_thin_strata_set_aside(sample))
+
+
+def _with_thin_strata_set_aside(sample: Sample) -> Sample:
+    """A stratum of a few PSUs would be predicted from the one or two that are not held out: mostly noise."""
+    if sample.features.names[-1:] != [STRATUM_NAME]:
+        return sample
+    *others, last = sample.features.columns
+    if sample.units.max() + 1 >= FEWEST_ROWS_PER_STRATUM * len(last.levels):
+        return sample
+    minor = (sample.minor or sample.features.select([])).joined(last, sample.features.values[:, -1])
+    return replace(sample, features=sample.features.select(range(len(others))), minor=minor)
 
 
 def _with_minor_set_aside(sample: Sample, needed: set[Hashable]) -> Sample:

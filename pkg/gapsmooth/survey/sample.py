@@ -26,7 +26,7 @@ class Sample:
     y
         NaN where missing.
     features, minor
-        The predictors. The `minor` ones, which only a very large table has, enter the response model alone.
+        The predictors. The `minor` ones enter the response model alone.
     left_out
         Why a column is no predictor.
     planned
