@@ -50,6 +50,7 @@ class Survey:
             self._declare_categories()
         self.formulas: dict[str, Formula] = {}
         self._inputs: dict[str, list[str]] = {}
+        self._filters: dict[tuple[str, ...], AllOf | None] = {}
         self._derive()
         self.imputed = list(dict.fromkeys([*plan.impute.items, *self.formulas]))
         self._check_names()
@@ -90,7 +91,9 @@ class Survey:
         )
 
     def asked(self, label: str) -> AllOf | None:
-        return all_of(self.frame, [*self.plan.population, *self._conditions_on(label)])
+        """Questions behind one filter share one function, so that the imputer models it once."""
+        texts = (*self.plan.population, *self._conditions_on(label))
+        return self._filters.setdefault(texts, all_of(self.frame, texts))
 
     def where(self, table: Table) -> AllOf | None:
         """A table that groups or picks rows by a question counts only those who were asked it."""
