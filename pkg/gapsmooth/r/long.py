@@ -65,7 +65,7 @@ def read_long(
     Rows are joined by `identifier`, in any order, and observed cells are checked. `data` is the incomplete
     frame or its `Design`; without it, imputation 0 is taken. `options` are those of `gapsmooth.read`.
     """
-    long = as_frame(source) if is_frame(source) else read(source, **{"keep_totals": True} | options)
+    long = as_frame(source) if is_frame(source) else _read_file(source, options)
     column, labels = get_column(long, imputation), get_column(long, identifier)
     numbers = numeric_values(column)
     refuse_rows(
@@ -113,6 +113,12 @@ def read_long(
             f"data= has none of the long form's columns, {listing(table.columns)}. Rename them alike."
         )
     return imputations
+
+
+def _read_file(path: str | os.PathLike[str], options: dict[str, Any]) -> pd.DataFrame:
+    """In the long form's text NA is R's gap, even among two-letter codes, and no row is a total."""
+    is_plain = Path(path).suffix.lower() == ".csv" and not options.get("text_columns")
+    return read(path, **{"keep_totals": True, "missing_codes": ["NA"] if is_plain else None} | options)
 
 
 def _as_in(values: pd.Series, given: pd.Series) -> pd.Series:
