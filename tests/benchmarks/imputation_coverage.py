@@ -1,7 +1,7 @@
 """Coverage of pooled 95% intervals after `multiple_impute`, and Deng and Lumley's design.
 
 python -m tests.benchmarks.imputation_coverage [NAME...] [--rows 500] [--replicates 200] [--seed 0]
-python -m tests.benchmarks.imputation_coverage --deng-lumley [--replicates 5]
+python -m tests.benchmarks.imputation_coverage --deng-lumley [--replicates 5] [--sweeps N]
 
 The truth is the analysis of 400,000 full rows. "bias" is the mean difference from the same sample's full-data
 estimate, in pooled standard errors. "error" is that difference's mean square over the between-imputation
@@ -42,14 +42,14 @@ def study(problem, rows, replicates, seed):
     return table, seconds / replicates
 
 
-def deng_lumley(replicates, seed):
+def deng_lumley(replicates, seed, sweeps):
     table = problems.deng_lumley_table(np.random.default_rng(seed))
     truth, rows = problems.deng_lumley_analysis(table)[0], []
     for outcome in (None, "y"):
         errors, held, started = [], [], time.process_time()
         for replicate in range(seed, seed + replicates):
             gappy = problems.deng_lumley_gaps(np.random.default_rng([replicate, 1]), table)
-            imputations = gs.multiple_impute(gappy, 5, outcome=outcome, random_state=replicate, n_jobs=1)
+            imputations = gs.multiple_impute(gappy, 5, sweeps, outcome, random_state=replicate, n_jobs=1)
             estimates = np.array([problems.deng_lumley_analysis(frame)[0] for frame in imputations])
             errors.append(estimates.mean(axis=0) - truth)
             # Student's t on 4 degrees of freedom, with the between variance alone.
@@ -73,9 +73,10 @@ def main():
     parser.add_argument("--replicates", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--deng-lumley", action="store_true")
+    parser.add_argument("--sweeps", type=int, help="n_iter, for Deng and Lumley's design")
     options = parser.parse_args()
     if options.deng_lumley:
-        return deng_lumley(options.replicates, options.seed)
+        return deng_lumley(options.replicates, options.seed, options.sweeps)
     for name in options.names or problems.PROBLEMS:
         table, seconds = study(problems.PROBLEMS[name], options.rows, options.replicates, options.seed)
         print(f"\n{name}: {table.coverage.mean():.1f}% on average, {seconds:.2f} CPU s for each table")
