@@ -117,7 +117,7 @@ class Setting:
                 break
             model, matrix = self._widened(model, matrix, rows, outcome, blocks[:room])
         if effort.in_full:
-            plan = Plan(interactions=model.basis.interactions, search=False)
+            plan = Plan(interactions=model.basis.interactions, search=False, cautious=True)
             model = select_model(features, outcome, family, plan, shapes)
             matrix = model.basis.matrix(features.values)
         most = min(effort.products, len(rows) // 10)

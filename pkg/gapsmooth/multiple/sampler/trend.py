@@ -69,12 +69,12 @@ class Trend:
         """Take one Newton step on these rows, and draw from the posterior there."""
         own = expanded.at(rows)
         self.model = model = self.model.refit(own, outcome, steps=1)
+        last = self._coefficients
         self._coefficients, self.scale, intercepts = model.draw(rng)
         if model.family.ratio == "odds ratio":
-            step = self._coefficients - model.coefficients
-            self._coefficients = model.coefficients + step * _reach(
-                model.fitted(own, outcome), own.times(step)
-            )
+            steps = np.column_stack([last, self._coefficients]) - model.coefficients[:, None]
+            mix = _slice_step(model.fitted(own, outcome), own.times(steps), rng)
+            self._coefficients = model.coefficients + steps @ mix
         if intercepts is not None:
             unseen = rng.normal(
                 0, np.sqrt(self.model.intercept_variance), len(self._intercepts) - len(intercepts)
@@ -158,17 +158,26 @@ class Trend:
         return list(slices.values())
 
 
-def _reach(log_odds: np.ndarray, step: np.ndarray) -> float:
-    """How much of a normal draw's step a logistic likelihood allows.
+def _slice_step(log_odds: np.ndarray, steps: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The mix of the last draw and a normal one, as steps from the mode, that follows the exact posterior.
 
-    Where the levels are all but separated it is flat at its mode and steep beyond, and a normal draw would
-    cross over. The step is cut until it costs at most twice the likelihood that the normal law expected.
+    Where nearly every row says yes, the likelihood is flat above its mode and steep below. Normal draws would
+    bend the curve down there, and the rows that say no would be imputed into the dip. This is elliptical
+    slice sampling, on what the log likelihood has beyond its quadratic.
     """
-    chance, base, share = expit(log_odds), np.logaddexp(0, log_odds).sum(), 1.0
-    expected, slope = chance * (1 - chance) @ step**2 / 2, chance @ step
-    while np.logaddexp(0, log_odds + share * step).sum() - base - share * slope > 2 * expected + 0.5:
-        share *= 0.8
-    return share
+    chance, base = expit(log_odds), np.logaddexp(0, log_odds).sum()
+
+    def remainder(mix: np.ndarray) -> float:
+        step = steps @ mix
+        quadratic = chance @ step + chance * (1 - chance) @ step**2 / 2
+        return float(quadratic + base - np.logaddexp(0, log_odds + step).sum())
+
+    level, angle = remainder(np.array([1.0, 0.0])) - rng.standard_exponential(), rng.uniform(0, 2 * np.pi)
+    low, high = angle - 2 * np.pi, angle
+    while remainder(mix := np.array([np.cos(angle), np.sin(angle)])) < level:
+        low, high = (angle, high) if angle < 0 else (low, angle)
+        angle = rng.uniform(low, high)
+    return mix
 
 
 def _contracted(

@@ -111,6 +111,12 @@ class Tuner:
             if done in (0, 1, 3, 7):
                 self._tune(added, analysis, in_full=False)
         self._tune(added, analysis, analysis.in_full)
+        # Imputations from the small model blur a peak, and the full model is chosen on them. Each new choice,
+        # on imputations from the last, takes away about half of the blur that is left.
+        for _ in range(2 * analysis.in_full):
+            for _ in range(ROUND):
+                chain.sweep(adapt=True)
+            self._tune(added, analysis, in_full=True)
 
     def _tune(self, likelihoods: Sequence[Likelihood], analysis: Analysis, in_full: bool) -> None:
         table, library = self._table, self.library.anew(self._usual.for_outcome(analysis.pairs, in_full))
