@@ -54,6 +54,18 @@ def test_values_under_a_detection_limit_are_imputed_under_it(declared):
     assert np.mean(slopes) == pytest.approx(np.polyfit(z, np.log(lead), 1)[0], abs=0.04)
 
 
+@pytest.mark.parametrize(("sign", "limit"), [("<", 0.7), (">", 1.5)])
+def test_an_ordinary_gap_falls_beyond_a_detection_limit_as_often_as_an_answer(sign, limit):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=1000)
+    lead = pd.Series(np.exp(0.5 * z + 0.8 * rng.normal(size=1000)).round(3))
+    is_beyond, lost = np.less if sign == "<" else np.greater, rng.random(1000) < 0.3
+    cells = lead.astype(object).mask(is_beyond(lead, limit), f"{sign}{limit}").mask(lost)
+    drawn = impute(pd.DataFrame({"z": z, "lead": cells})).imputed("lead").loc[lead.index[lost]].to_numpy()
+    assert drawn.min() > 0
+    assert is_beyond(drawn, limit).mean() == pytest.approx(is_beyond(lead, limit).mean(), abs=0.06)
+
+
 @pytest.mark.parametrize("sums", [{"spent": ["food", "fuel", "rent"]}, None], ids=["declared", "found"])
 def test_parts_add_up_to_their_total_and_still_vary(people, sums):
     labels = ["food", "fuel", "rent", "spent"]

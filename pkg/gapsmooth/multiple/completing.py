@@ -30,18 +30,26 @@ def settled(variable: Variable, draws: np.ndarray) -> tuple[np.ndarray, np.ndarr
     moves = np.nan_to_num(draws - nearest)
     if not moves.any():
         return draws, np.zeros(len(variable.holes), dtype=bool)
+    hidden = _beyond_a_limit(variable, draws)
     if len(draws) == 1:
-        return nearest, np.zeros(len(variable.holes), dtype=bool)
+        return np.where(hidden, draws, nearest), np.zeros(len(variable.holes), dtype=bool)
     spread = np.ma.masked_invalid(draws).std(axis=0, ddof=1).filled(0)
     usual_move = np.quantile(np.abs(moves), 0.5, axis=0, method="lower")
     # A few draws say little about a cell, and must agree the more.
     apart = usual_move > np.maximum(spread, np.sqrt(np.mean(spread**2))) * (0.5 + 2 / len(draws))
     outside = ((draws < support.values[0]) | (draws > support.values[-1])).mean(axis=0) > 0.5
     values = np.where(apart, support.rounded(draws), nearest)
-    if variable.bounds is not None:
-        censored = variable.bounds.censored[variable.holes]
-        values, apart = np.where(censored, draws, values), apart & ~censored
-    return values, apart & outside
+    return np.where(hidden, draws, values), apart & outside & ~hidden.any(axis=0)
+
+
+def _beyond_a_limit(variable: Variable, draws: np.ndarray) -> np.ndarray:
+    """The draws that no observed value can stand for: a censored cell's, and any other that falls there."""
+    bounds, seen = variable.bounds, variable.support.values
+    if bounds is None:
+        return np.zeros(draws.shape, dtype=bool)
+    below = (draws < seen[0]) & (bounds.low[bounds.censored] < seen[0]).any()
+    above = (draws > seen[-1]) & (bounds.high[bounds.censored] > seen[-1]).any()
+    return bounds.censored[variable.holes] | below | above
 
 
 def completed_values(table: Table, raw: Draws, rounded: Draws, m: int) -> Draws:
