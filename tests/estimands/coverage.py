@@ -2,6 +2,7 @@
 
 python -m tests.estimands.coverage generated|eusilc|one-item [replicates] [m] [first seed] [--joint]
 
+An interrupted run reports the samples that it has done.
 With --joint the source is `multiple_impute` on the same columns, which skips the items' own fits.
 Each line is also scored on the same sample with nothing missing. eusilc needs the folder GAPSMOOTH_DATA.
 """
@@ -105,9 +106,7 @@ class Eusilc:
 
     def __init__(self):
         frame = pd.read_csv(Path(os.environ.get("GAPSMOOTH_DATA", "../shared/data"), "eusilc.csv"))
-        frame = gs.declare_codes(
-            frame[frame.age >= 16].reset_index(drop=True), real={"hsize": [9], "age": [97]}
-        )
+        frame = gs.declare_codes(frame[frame.age >= 16].reset_index(drop=True), real="all")
         work = frame.pl030.map({1: "full time", 2: "part time", 5: "retired"}).fillna("other")
         self.population = frame[["db030", "rb050", "hsize", "age"]].assign(
             sex=frame.rb090, income=frame.eqIncome, wages=frame.py010n, work=work, older=frame.age > 50
@@ -200,12 +199,15 @@ def main(name, replicates=400, m=20, first=0, joint=False):
         except (gs.DataError, np.linalg.LinAlgError) as error:
             print(f"Seed {seed} gave no result, and is left out: {error}", flush=True)
             continue
+        except KeyboardInterrupt:
+            break
         for kind, (estimates, tests) in zip(KINDS, results, strict=True):
             for name, found in estimates.items():
                 covers = (found.lower <= truths[name]) & (truths[name] <= found.upper)
                 scores[name, kind].append([covers, found.estimate, found.se])
             for name, test in tests.items():
                 rejected[name, kind].append(test.p_value < 0.05)
+    print(f"{len(scores['Gini', 'full'])} samples")
     table = []
     for name in truths:
         (covers, estimates, se), (full_covers, full_estimates, _) = (

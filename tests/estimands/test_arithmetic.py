@@ -86,3 +86,11 @@ def test_a_labelled_covariance_is_matched_to_the_estimates():
     assert list(gs.Estimate([2.0, 1.0], cov).index) == ["b", "a"]
     with pytest.raises(gs.DataError, match="labelled"):
         gs.Estimate(values, cov.rename(columns={"a": "c"}))
+
+
+def test_a_proportion_with_no_case_is_not_taken_as_exact_in_a_contrast():
+    frame = pd.DataFrame({"g": np.repeat(["a", "b"], [40, 60]), "y": np.arange(100) >= 97})
+    shares = gs.Design(frame).proportion("y", True, by="g")
+    gap = shares.contrast("b", "a")
+    assert_allclose(gap.lower, 0.05 - np.hypot(shares.upper[0], 0.05 - shares.lower[1]), 0.1)
+    assert gap.p_value > 0.25 and "own limits" in gap.notes.iloc[0]

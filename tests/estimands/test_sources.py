@@ -110,8 +110,10 @@ def test_the_completed_file_is_a_joint_imputation_and_keeps_the_items_relation(f
 
 def test_a_mask_made_before_imputation_is_refused(fits):
     for source in (fits, fits.imputations):
-        with pytest.raises(gs.DataError, match="lambda frame"):
-            source.mean("b", where=FRAME.a > 10)
+        for mask in (FRAME.a > 10, (FRAME.a > 10) & (FRAME.side == "l")):
+            with pytest.raises(gs.DataError, match="lambda frame"):
+                source.mean("b", where=mask)
+        assert source.mean("b", where=(FRAME.x > 0) & (FRAME.side == "l")).n > 0
         assert source.mean("b", where=FRAME.a.notna()).n == FRAME.a.count()
 
 
@@ -125,6 +127,15 @@ def test_a_column_left_out_of_x_does_not_lose_its_association():
     fit = quick(DESIGN.with_frame(frame), "a", x=["x"])
     with pytest.warns(gs.GapsmoothWarning, match="imputed again"):
         assert float(fit.correlation("a", "b")) == pytest.approx(FULL.a.corr(FULL.b), abs=0.04)
+
+
+def test_a_follow_up_lost_with_an_item_does_not_steer_its_joint_imputation():
+    smokes = np.arange(N) % 5 < 2
+    frame = pd.DataFrame({"x": FULL.x, "smokes": 1.0 * smokes, "cigs": FULL.a.where(smokes)})
+    frame.loc[TOGETHER, ["smokes", "cigs"]] = np.nan
+    assert float(quick(frame, "smokes").imputations.mean("smokes")) == pytest.approx(
+        frame.smokes.mean(), abs=0.05
+    )
 
 
 def test_a_question_is_analysed_among_those_who_were_asked():

@@ -86,3 +86,14 @@ def welch_df(matrix: sparse.csr_array, se: np.ndarray, df: np.ndarray) -> tuple[
     return np.minimum(
         np.divide(apart**2, spread, out=np.full(count, np.inf), where=spread != 0), largest
     ), apart
+
+
+def recovered_margins(
+    matrix: sparse.csr_array, below: np.ndarray, above: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How far each combination may lie below and above its estimate, from how far its rows may.
+
+    This is Newcombe's rule for a difference of proportions, which holds where one of them has no case.
+    """
+    added, taken = matrix.maximum(0) ** 2, matrix.minimum(0) ** 2
+    return np.sqrt(added @ below**2 + taken @ above**2), np.sqrt(added @ above**2 + taken @ below**2)

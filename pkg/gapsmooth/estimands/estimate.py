@@ -9,16 +9,24 @@ from scipy import sparse, special
 
 from gapsmooth.data.frames import listing
 from gapsmooth.errors import DataError
-from gapsmooth.estimands.arithmetic import OPERATIONS, matched_rows, read_constants, welch_df
+from gapsmooth.estimands.arithmetic import (
+    OPERATIONS,
+    matched_rows,
+    read_constants,
+    recovered_margins,
+    welch_df,
+)
 from gapsmooth.estimands.contrasts import read_contrasts, read_hypothesis, read_selection
 from gapsmooth.estimands.figures import Figures, root
 from gapsmooth.estimands.influence import Variances
+from gapsmooth.estimands.intervals import critical_value
 from gapsmooth.estimands.origin import Origin
 from gapsmooth.estimands.wald import wald_test
 
 Slopes: TypeAlias = Sequence[tuple["Estimate", sparse.csr_array]]
 Operand: TypeAlias = "Estimate | float | np.ndarray | pd.Series"
 
+FROM_LIMITS = "It rests on a proportion of 0 or 1, so its limits and test come from the rows' own limits."
 UNRELATED = (
     "These estimates do not come from one design, imputed fit or set of imputations, so their covariance is "
     "unknown. Take both from one source (a pickled result forgets its own). For independent samples, use "
@@ -64,6 +72,8 @@ class Estimate(Figures):
     origin: Origin | None = None
     # The logarithms of ratios, on whose scale they are tested.
     _logarithm: "Estimate | None" = None
+    # Where limits are not symmetric, the standard error that they imply on the side of zero.
+    _tested_se: np.ndarray | None = None
     # So that a NumPy number times an estimate comes to our own operators.
     __array_ufunc__ = None
     __pandas_priority__ = 5000
@@ -73,7 +83,8 @@ class Estimate(Figures):
         """Two-sided t tests that each row is zero; after `exp`, that it is one."""
         if self._logarithm is not None:
             return self._logarithm.p_value
-        ratio = self.estimate / np.where((self.se > 0) & ~np.isnan(self.lower), self.se, np.nan)
+        se = self.se if self._tested_se is None else self._tested_se
+        ratio = self.estimate / np.where((se > 0) & ~np.isnan(self.lower), se, np.nan)
         return 2 * special.stdtr(np.minimum(self.df, 1e18), -np.abs(ratio))
 
     def contrast(self, *rows: Any, reference: Any = None, level: float | None = None) -> "Estimate":
@@ -203,6 +214,8 @@ class Estimate(Figures):
             notes=self._notes[rows],
             n_imputed=None if self.n_imputed is None else self.n_imputed[rows],
         )
+        if self._tested_se is not None:
+            result._tested_se = np.abs(slopes) * self._tested_se[rows]
         if self.n is not None:
             result.n = self.n[rows]
         if self.srs_variance is not None:
@@ -216,22 +229,30 @@ def derived(
 ) -> Estimate:
     """Figures with these derivatives in the rows of other estimates, with t intervals."""
     matrix = sparse.hstack([part for _, part in slopes], format="csr")
-    own_se, own_df, width = (
-        np.concatenate(column)
-        for column in zip(*((e.se, e.df, e.upper - e.lower) for e, _ in slopes), strict=True)
-    )
+    own_se, own_df = (np.concatenate([getattr(e, name) for e, _ in slopes]) for name in ("se", "df"))
     se, (df, apart) = root(variances.total.diagonal()), welch_df(matrix, own_se, own_df)
     se[se**2 <= 1e-24 * apart] = 0
     unknown = np.isnan(df + apart)
     se[unknown | np.isnan(values)] = np.nan
     notes = np.full(len(index), "", dtype=object)
-    edge = (own_se == 0) & (width > 0)
-    notes[(abs(matrix) @ edge > 0) & (se > 0)] = (
-        "The interval is too narrow: it takes a proportion of 0 or 1 as exact."
-    )
     notes[np.isnan(values)] = "No estimate: the denominator is zero."
     notes[unknown] = "No interval: a row that it is made from has none."
-    return Estimate(values, variances, df, index=index, level=level, title=title, se=se, notes=notes)
+    result = Estimate(values, variances, df, index=index, level=level, title=title, se=se, notes=notes)
+    # In units of t, so that they serve any level.
+    below, above = (
+        np.concatenate(
+            [abs(getattr(e, limit) - e.estimate) / critical_value(e.df, e.level) for e, _ in slopes]
+        )
+        for limit in ("lower", "upper")
+    )
+    rows = (abs(matrix) @ ((own_se == 0) & (below + above > 0)) > 0) & ~np.isnan(se)
+    if rows.any():
+        down, up = recovered_margins(matrix[np.flatnonzero(rows)], below, above)
+        t = critical_value(df[rows], level)
+        result.lower[rows], result.upper[rows] = values[rows] - t * down, values[rows] + t * up
+        result._notes[rows], result._tested_se = FROM_LIMITS, se.copy()
+        result._tested_se[rows] = np.where(values[rows] > 0, down, up)
+    return result
 
 
 def _operate(sign: str, left: Operand, right: Operand) -> Estimate:

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
+from gapsmooth.data.columns import COINCIDENCE
 from gapsmooth.data.frames import as_labels
 from gapsmooth.design.sample_design import SampleDesign
 from gapsmooth.errors import DataError
@@ -64,7 +65,9 @@ class OneTable:
         named = measured_columns(call) + grouping_columns(call, self.design.frame)
         imputed = {label: item.imputed for label, item in self.items.items() if item.imputed is not None}
         for argument in ("where", "among"):
-            _refuse_stale_mask(argument, call.options.get(argument), {**imputed, **self.filled})
+            _refuse_stale_mask(
+                argument, call.options.get(argument), self.design.frame, {**imputed, **self.filled}
+            )
         return Scope(self.design, self.items, self.filled, self.asked, named, **shared)
 
     def answers(self, call: Origin) -> Iterator[Answer]:
@@ -96,17 +99,24 @@ def grouping_columns(call: Origin, frame: pd.DataFrame) -> list[Hashable]:
     ]
 
 
-def _refuse_stale_mask(argument: str, mask: Any, imputed: Mapping[Hashable, np.ndarray]) -> None:
-    """`frame.age >= 18` is False wherever age is missing, whatever is imputed there."""
-    if not isinstance(mask, pd.Series) or mask.dtype != bool or mask.name not in imputed:
+def _refuse_stale_mask(
+    argument: str, mask: Any, frame: pd.DataFrame, imputed: Mapping[Hashable, np.ndarray]
+) -> None:
+    """`frame.age >= 18` is False wherever age is missing, whatever is imputed there.
+
+    A comparison of one column keeps its name. One of several treats more gaps alike than chance would.
+    """
+    if not isinstance(mask, pd.Series) or mask.dtype != bool or len(mask) != len(frame):
         return
-    gaps, values = imputed[mask.name], mask.to_numpy()
-    if len(values) != len(gaps) or len(np.unique(values[gaps])) != 1:
-        return
-    # A mask of where the column is known, or is not, means what it says.
-    if (values[~gaps] == values[gaps][0]).any() and not values.all():
-        raise DataError(
-            f"{argument}= was worked out from {mask.name!r} before its gaps were imputed, so it treats them "
-            f"all alike. Give a function of the table, as in {argument}=lambda frame: frame[{mask.name!r}] "
-            ">= 18. To use the mask as it is, pass its .to_numpy()."
-        )
+    values = mask.to_numpy()
+    for label, gaps in imputed.items():
+        if mask.name not in (None, label) or len(np.unique(values[gaps])) != 1 or values.all():
+            continue
+        alike = values[~gaps & frame[label].notna().to_numpy()] == values[gaps][0]
+        # A mask of where the column is known, or is not, means what it says.
+        if alike.any() and (mask.name == label or alike.mean() ** gaps.sum() < COINCIDENCE):
+            raise DataError(
+                f"{argument}= treats all the gaps of {label!r} alike, as if it was worked out before they "
+                f"were imputed. Give a function of the table, as in {argument}=lambda frame: "
+                f"frame[{label!r}] >= 18. To use the mask as it is, pass its .to_numpy()."
+            )

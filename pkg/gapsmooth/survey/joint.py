@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import contingency
 
 from gapsmooth.data.arguments import whole_number
-from gapsmooth.data.columns import numbers_if_numeric, read_column
+from gapsmooth.data.columns import COINCIDENCE, MOST_CODES, numbers_if_numeric, read_column
 from gapsmooth.data.detection import read_limits
 from gapsmooth.data.frames import get_column, listing
 from gapsmooth.data.limits import check_limit
@@ -23,6 +24,8 @@ from gapsmooth.multiple.imputations import Imputations
 from gapsmooth.multiple.imputing import multiple_impute
 from gapsmooth.multiple.preparing import Prepared
 from gapsmooth.multiple.rules import Rules, names_a_column
+from gapsmooth.survey.predictors import MOSTLY, tie_to_response
+from gapsmooth.survey.sample import Sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +173,29 @@ class Joint:
     def with_predictors(self, more: Sequence[Hashable]) -> "Joint":
         return replace(self, predictors=[*(self.predictors or ()), *more])
 
-    def impute(self) -> Imputations:
+    def _unfit_predictors(self, samples: Sequence[Sample]) -> set[Hashable]:
+        """Columns that go missing along with an item. Their gap, as a level, would stand for the item's."""
+        frame, sampled = self.design.frame, self.design.in_sample
+        holes = {
+            label: np.where(series.isna(), np.nan, 0) for label, series in frame.items() if series.hasnans
+        }
+        unfit = {
+            name for sample in samples for name, why in sample.left_out.items() if why.startswith("missing")
+        }
+        for label in holes.keys() & self.labels:
+            rows = sampled & (self.gaps(label) | ~np.isnan(holes[label]))
+            y = read_column(frame[label])[1][rows]
+            unfit |= {
+                name
+                for name, own in holes.items()
+                if tie_to_response(own[rows], y) or _follows_up(own[rows], y)
+            }
+        return unfit - {*self.labels, *self._ruled, *self.design.design_columns}
+
+    def impute(self, samples: Sequence[Sample]) -> Imputations:
+        """The items' own `samples` say which predictors' gaps matter enough to be drawn too."""
+        unfit = self._unfit_predictors(samples)
+        needed = dict.fromkeys([*self.labels, *(name for sample in samples for name in sample.drawn)])
         # The imputer takes a column or a function, so a mask becomes a column.
         masks = {
             label: f"(asked {label})"
@@ -178,13 +203,13 @@ class Joint:
             if not pd.api.types.is_hashable(mask)
         }
         frame = self.given.frame.assign(**{name: self.asked(label) for label, name in masks.items()})
+        frame = frame.drop(columns=list(unfit - needed.keys()))
+        named = dict.fromkeys([*needed, *(self.predictors or ())])
         drawn = multiple_impute(
             self.given.with_frame(frame),
             self.m,
-            columns=None
-            if self.predictors is None
-            else list(dict.fromkeys([*self.labels, *self.predictors])),
-            impute=[label for label in self.labels if label in frame.columns],
+            columns=None if self.predictors is None else [label for label in named if label in frame.columns],
+            impute=[label for label in needed if label in frame.columns],
             random_state=self.random_state,
             n_jobs=self.n_jobs,
             bounds=self.rules.bounds,
@@ -194,6 +219,18 @@ class Joint:
             eligible=self.filters | masks,
         )
         return drawn.of_columns(self.design, self.labels, self.filters)
+
+
+def _follows_up(column: np.ndarray, y: np.ndarray) -> bool:
+    """Whether nonrespondents lack a column that respondents have or lack according to their answer."""
+    lacks, answered = np.isnan(column), ~np.isnan(y)
+    if answered.all() or lacks[~answered].mean() < MOSTLY:
+        return False
+    levels = np.unique(y[answered], return_inverse=True)[1]
+    # Each of a few levels, or quarters of the ranks of many.
+    groups = levels if levels.max(initial=0) < MOST_CODES else 4 * levels // (levels.max() + 1)
+    counts = contingency.crosstab(groups, lacks[answered]).count
+    return min(counts.shape) > 1 and contingency.chi2_contingency(counts).pvalue < COINCIDENCE
 
 
 def is_label(mask: Any) -> bool:

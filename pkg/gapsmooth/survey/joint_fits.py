@@ -21,6 +21,7 @@ from gapsmooth.survey.item import ImputedItem
 from gapsmooth.survey.joint import Joint
 from gapsmooth.survey.joint_file import balancing_choice
 from gapsmooth.survey.joint_fit import JointFit
+from gapsmooth.survey.sample import Sample
 
 # How many columns with gaps each analysis can take from the items' own fits. A ratio needs only two totals.
 MOST_GAPPY = {"ratio": 2, "correlation": 0, "glm": 0}
@@ -59,7 +60,7 @@ class ImputedFits(Siblings, Mapping[Hashable, Any]):
     @cached_property
     def imputations(self) -> Imputations:
         """The joint imputations of the items. For several, the first is the table that `completed` gives."""
-        joint, drawn = self._joint, self._joint.impute()
+        joint, drawn = self._joint, self._joint.impute(self._samples)
         if self._is_alone:
             return drawn
         groups = list(joint.rules.within.values())
@@ -107,6 +108,10 @@ class ImputedFits(Siblings, Mapping[Hashable, Any]):
         for label, rows in self.imputed.items():
             completed[flag_label(label)] = rows
         return completed
+
+    @property
+    def _samples(self) -> list[Sample]:
+        return [item.sample for item in self._items.values()]
 
     @property
     def _is_alone(self) -> bool:
@@ -167,7 +172,9 @@ class ImputedFits(Siblings, Mapping[Hashable, Any]):
                 f"x leaves out {listing(more)}, so the items are imputed again for this analysis, with that "
                 "among the predictors. Add it to x for one set of imputations that serves all."
             )
-            self._widened[frozenset(more)] = self._joint.with_predictors(sorted(more, key=repr)).impute()
+            self._widened[frozenset(more)] = self._joint.with_predictors(sorted(more, key=repr)).impute(
+                self._samples
+            )
         return self._widened[frozenset(more)]
 
     def __repr__(self) -> str:

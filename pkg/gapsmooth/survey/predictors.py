@@ -49,7 +49,7 @@ def choose_predictors(
             continue
         if not _varies(values[sampled]):
             left_out[label] = "constant or empty"
-        elif reason := _tie_to_response(values[sampled], y[sampled]):
+        elif reason := tie_to_response(values[sampled], y[sampled]):
             left_out[label] = reason
         else:
             kept.append((column, values))
@@ -78,7 +78,7 @@ def _varies(values: np.ndarray) -> bool:
     return bool(not gaps.all() and (gaps.any() or values.min() < values.max()))
 
 
-def _tie_to_response(values: np.ndarray, y: np.ndarray) -> str | None:
+def tie_to_response(values: np.ndarray, y: np.ndarray) -> str | None:
     """Why a column cannot carry what respondents teach over to nonrespondents."""
     gaps, missing = np.isnan(values), np.isnan(y)
     if not missing.any():
