@@ -169,6 +169,20 @@ def test_a_condition_does_not_turn_blank_sources_into_yes():
         )
 
 
+def test_a_chain_of_conditions_is_drawn_from_its_start():
+    rng = np.random.default_rng(0)
+    ever = rng.random(1500) < 0.5
+    now = ever & (rng.random(1500) < 0.6)
+    data = pd.DataFrame({"x": rng.normal(size=1500), "ever": 1.0 * ever, "now": np.where(ever, now, np.nan)})
+    data["daily"] = np.where(now, rng.gamma(4, 3, 1500), np.nan)
+    data.loc[:499, ["ever", "now", "daily"]] = np.nan
+    frames = impute(data, 6, eligible={"now": lambda f: f.ever == 1, "daily": lambda f: f.now == 1})
+    shares = [(frame.now[:500] == 1).mean() for frame in frames]
+    assert np.mean(shares) == pytest.approx(now[500:].mean(), abs=0.04)
+    assert (frames.imputed("ever").nunique(axis=1) == 2).mean() > 0.9
+    assert all(frame.daily.notna().equals(frame.now == 1) for frame in frames)
+
+
 def test_a_derived_total_over_a_household_counts_its_imputed_members(people):
     data = deleted(people[["z", "food"]].assign(home=np.arange(400) // 4), ["food"])
     frame = impute(data, derived={"all": lambda f: f.groupby("home").food.transform("sum")})[0]

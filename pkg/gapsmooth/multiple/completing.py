@@ -83,23 +83,26 @@ def frame_cells(
     A copy is recoded from its source as in the `training` frame.
     """
     frame, cells = prepared.shown, _decoded(prepared, table, filled, m)
-    rng, unsettled = np.random.default_rng(0), [gate for gate in table.conditions if gate in filled]
-    for donors_left in range(DONORS_TRIED, -1, -1):
-        if not unsettled:
-            break
-        tables = list(Imputations(frame, cells, m, ""))
-        for gate in list(unsettled):
+    rng, gates = np.random.default_rng(0), [gate for gate in table.conditions if gate in filled]
+    # Overruling one filter can change the next, so each gets a round for that.
+    for attempt in range(DONORS_TRIED + len(gates) if gates else 0):
+        tables, changed = list(Imputations(frame, cells, m, "")), False
+        for gate in gates:
             label = table.variables[gate].name
             replies = np.array(
                 [answers(computed(prepared.conditions[label], one, label)) == 1 for one in tables]
             )
-            wrong = replies[:, table.variables[gate].gaps] != (filled[gate] == 1)
-            if not wrong.any():
-                unsettled.remove(gate)
-            elif donors_left:
+            said = replies[:, table.variables[gate].gaps]
+            if not (wrong := said != (filled[gate] == 1)).any():
+                continue
+            if attempt < DONORS_TRIED:
                 _borrow_sources(table, filled, gate, wrong, rng)
             else:
                 _overrule_filter(table, filled, gate, replies, rng)
+                filled[gate] = 1.0 * said
+            changed = True
+        if not changed:
+            break
         cells = _decoded(prepared, table, filled, m)
     for copy, source in copies.items():
         if source in cells:

@@ -85,6 +85,12 @@ class Prepared:
                 skipped = np.any([empty[k] for k in skippable], axis=0)
                 gaps = np.any([own & prepared.asked(k)[0] for k, own in empty.items()], axis=0)
                 working[label] = working[label].mask(skipped & ~gaps, replies[label])
+        for label in conditions:
+            # A condition that fails wherever its source was not asked lies behind that source's filter.
+            for source in (k for k in sources[label] if k in filters and filters[k] != label):
+                skipped = ~prepared.asked(source)[0]
+                if skipped.any() and not replies[label][skipped].any():
+                    filters.setdefault(label, filters[source])
         return prepared
 
     def asked(self, label: Hashable) -> tuple[np.ndarray, np.ndarray]:

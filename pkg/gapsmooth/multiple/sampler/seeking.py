@@ -31,6 +31,7 @@ def possible_outcomes(table: Table, tight: list[Pair]) -> list[int]:
         j
         for j, variable in enumerate(table.variables[: len(table.variables) - table.n_offered])
         if j not in tied and variable.units is None and not variable.follows and not variable.is_censored
+        if set(table.gates(j)).isdisjoint(table.incomplete)
         if len(variable.support) > 1 and len(variable.observed) > 0
         if variable.column.kind != "unordered" or len(variable.support) <= SEARCHED_LEVELS + 1
     ]
