@@ -82,7 +82,7 @@ def files():
         print(f"Both incomes among the imputed, {name}: {(frame[items][lost] != 0).all(axis=1).mean():.1%}")
 
 
-def shared_gaps(replicates=60, n=1500):
+def shared_gaps(replicates=40, n=1500):
     """The error of a mean, from that of the same rows with nothing deleted, with and without HHIncome."""
     complete = nhanes().frame[["Poverty", "HHIncome", *HOUSEHOLD]].dropna()
     for together, alone, kept in ((0.2, 0.025, 0), (0.2, 0.1, 0), (0.16, 0.025, 0.04)):
