@@ -52,3 +52,16 @@ def test_a_predictor_that_is_missing_along_with_the_item_costs_no_precision(slop
     without, added = impute(frame.drop(columns="twin")).mean(), impute(frame).mean()
     assert added.se[0] < 1.05 * without.se[0]
     assert abs(float(added) - float(without)) < 0.3 * without.se[0]
+
+
+@pytest.mark.parametrize("is_count", [False, True])
+def test_a_follow_up_that_is_lost_with_its_filter_does_not_predict_it(is_count):
+    """Among respondents its gap means "never", which would then be every nonrespondent's answer."""
+    rng = np.random.default_rng(0)
+    days = (rng.random(1000) < 0.55) * (rng.integers(1, 8, 1000) if is_count else 1.0)
+    frame = pd.DataFrame({"z": rng.normal(size=1000), "y": days, "drinks": rng.gamma(3, size=1000)})
+    frame.loc[days == 0, "drinks"] = np.nan
+    frame.loc[rng.random(1000) < 0.2, ["y", "drinks"]] = np.nan
+    fit = impute(frame)
+    assert "asked only after" in fit.left_out["drinks"]
+    assert abs(float(fit.mean()) - days.mean()) < fit.mean().se[0]

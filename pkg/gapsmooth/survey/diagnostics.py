@@ -9,13 +9,12 @@ from gapsmooth.data.features import Features
 from gapsmooth.smoothers.base import within_range
 from gapsmooth.survey.item import ImputedItem
 from gapsmooth.survey.response import floor_for
-from gapsmooth.survey.sample import Sample
+from gapsmooth.survey.sample import BY_CHANCE, Sample
 
 # A caution needs a pattern that is large enough to matter, and that chance would show in few samples.
 UNSUPPORTED_SHARE = 0.05
 FEW_EFFECTIVE_RESPONDENTS = 30
 PSU_SHARE = 0.15
-BY_CHANCE = 0.001
 
 
 @dataclass(frozen=True)

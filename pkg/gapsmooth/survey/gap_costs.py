@@ -5,7 +5,10 @@ from functools import cached_property
 
 import numpy as np
 from scipy import linalg
+from scipy.special import ndtri
 
+from gapsmooth.survey.predictors import MOSTLY
+from gapsmooth.survey.sample import BY_CHANCE
 from gapsmooth.survey.sketch import Sketch
 
 
@@ -39,6 +42,27 @@ class GapCosts:
         served = np.mean(~self.sketch.gaps[:, position] & ~self.sketch.responded)
         return self._bias(position, served + self._refusers(gaps)) + served * self._effect(position)
 
+    def follows_the_item(self, position: int) -> bool:
+        """Whether it is asked only after some answers to the item, and is lost when the item is.
+
+        Its gap then means one thing in a respondent and another in a nonrespondent, and no treatment helps.
+        """
+        sketch = self.sketch
+        gaps, responded = sketch.gaps[:, position], sketch.responded
+        answers, has_it = sketch.sample.y[sketch.rows[responded]], ~gaps[responded]
+        if has_it.all() or not has_it.any() or responded.all():
+            return False
+        if gaps[~responded].mean() <= gaps[responded].mean():
+            return False
+        first = answers[has_it][0]
+        if (answers[has_it] == first).all() and np.mean(answers == first) ** has_it.sum() < BY_CHANCE:
+            return True
+        if gaps[~responded].mean() < MOSTLY:
+            return False
+        (slopes, noise), mark = self._fit, sketch.spans[position][-1]
+        errors = np.sqrt(noise * self._inverse_diagonal[mark])
+        return bool((np.abs(slopes[mark]) > -ndtri(BY_CHANCE / 2) * errors).any())
+
     def _refusers(self, gaps: np.ndarray) -> float:
         """The share of rows that have a gap and would have left the item unanswered without any break-off."""
         responded = self.sketch.responded
@@ -59,6 +83,10 @@ class GapCosts:
         return max(
             float(((known @ slopes[columns]).var(axis=0) - 2 * noise * len(columns) / len(known)).max()), 0
         )
+
+    @cached_property
+    def _inverse_diagonal(self) -> np.ndarray:
+        return linalg.inv(self.sketch.gram).diagonal()
 
     @cached_property
     def _fit(self) -> tuple[np.ndarray, np.ndarray]:

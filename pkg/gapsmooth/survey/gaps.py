@@ -41,6 +41,9 @@ def plan_gaps(
     costs, patterns = GapCosts(sketch := Sketch(sample)), SkipPatterns(sample)
     to_draw, dropped, values = {}, {}, features.values.copy()
     for position, name in enumerate(features.names):
+        if costs.follows_the_item(position):
+            dropped[name] = "asked only after some answers to the item, and missing along with it"
+            continue
         gaps = holes[:, position] & ~not_asked.get(name, np.False_)
         if costs.as_level(position, gaps[sketch.rows]) < TOLERATED:
             continue

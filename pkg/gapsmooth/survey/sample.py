@@ -15,6 +15,8 @@ from gapsmooth.data.features import Features
 FOLD_STREAM, DRAW_STREAM, GAP_STREAM, SKETCH_STREAM = 1, 2, 3, 4
 # A fit without one fold keeps nine tenths of the sample, and a scikit-learn learner is fitted ten times.
 FOLDS = 10
+# A pattern is taken as real if chance would show it in under this share of samples.
+BY_CHANCE = 0.001
 
 
 @dataclass(frozen=True)
