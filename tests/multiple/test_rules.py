@@ -183,6 +183,15 @@ def test_a_chain_of_conditions_is_drawn_from_its_start():
     assert all(frame.daily.notna().equals(frame.now == 1) for frame in frames)
 
 
+def test_a_derived_column_named_in_impute_is_computed_and_has_no_chain(people):
+    answers = pd.DataFrame({"z": people.z, "tall": people.height > 1.7, "old": people.age > 50})
+    derived = {"both": lambda f: f.tall & f.old}
+    data = deleted(answers.convert_dtypes(), ["tall", "old"]).assign(**derived)
+    imputations = impute(data, derived=derived, impute=["tall", "old", "both"])
+    assert set(imputations.diagnostics.r_hat) == {"tall", "old"}
+    assert all(frame.both.equals(frame.tall & frame.old) for frame in imputations)
+
+
 def test_a_derived_total_over_a_household_counts_its_imputed_members(people):
     data = deleted(people[["z", "food"]].assign(home=np.arange(400) // 4), ["food"])
     frame = impute(data, derived={"all": lambda f: f.groupby("home").food.transform("sum")})[0]

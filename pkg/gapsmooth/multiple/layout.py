@@ -54,7 +54,9 @@ class Layout:
         with_rules: bool = True,
     ) -> None:
         self._design, rules = design, prepared.rules
-        barred = self._choose_columns(prepared, named, [*keep, *(drawn or ())])
+        # A column that is computed afterwards would only hold its sources where they are.
+        modelled = [label for label in drawn or () if not prepared.is_only_computed(label)]
+        barred = self._choose_columns(prepared, named, [*keep, *modelled])
         self.position = position = {column.name: j for j, column in enumerate(self.columns)}
         ruled = {
             *rules.columns,
