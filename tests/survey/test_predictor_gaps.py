@@ -65,3 +65,14 @@ def test_a_follow_up_that_is_lost_with_its_filter_does_not_predict_it(is_count):
     fit = impute(frame)
     assert "asked only after" in fit.left_out["drinks"]
     assert abs(float(fit.mean()) - days.mean()) < fit.mean().se[0]
+
+
+def test_a_derived_column_does_not_predict_its_own_source():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.random((600, 2)) < 0.5, columns=["a", "b"]).astype("boolean")
+    frame = frame.mask(rng.random((600, 2)) < 0.3).assign(z=rng.normal(size=600))
+    plain, declared = (
+        gs.impute(frame, ["a", "b"], learner=gs.Linear(), derived=derived)["a"]
+        for derived in (None, {"either": lambda rows: rows.a | rows.b})
+    )
+    assert float(declared.mean()) == float(plain.mean())

@@ -15,6 +15,7 @@ from gapsmooth.design.domains import read_mask
 from gapsmooth.design.groups import read_groups
 from gapsmooth.errors import DataError, cautions_so_far, collect_cautions
 from gapsmooth.estimands.design import Design
+from gapsmooth.multiple.preparing import Prepared
 from gapsmooth.multiple.rules import Rules
 from gapsmooth.runtime.progress import track
 from gapsmooth.runtime.threads import serial_blas
@@ -120,12 +121,13 @@ def impute(
     if x is not None and len(labels) == 1 and alone and labels[0] in as_labels(x):
         raise DataError(f"Column {labels[0]!r} is both the item and a predictor. Take it out of x.")
     asked = {label: rows for label in [*labels, *joint.filters] if (rows := joint.asked(label)) is not None}
+    computed = _only_computed(joint)
     items = {}
     # One at a time, so that memory holds only one item's working.
     for label in track(alone, len(alone), "Imputing" if len(alone) > 1 else None):
         own, limits = asked[label], joint.numeric_bounds(label)
         sample = _sample(
-            design, label, x, labels, as_labels(domains), own, limits, method, random_state, n_jobs
+            design, label, x, labels, computed, as_labels(domains), own, limits, method, random_state, n_jobs
         )
         with serial_blas():
             sample = prepared_sample(
@@ -140,11 +142,20 @@ def impute(
     return fits[labels[0]] if labels[0] is y else fits
 
 
+def _only_computed(joint: Joint) -> list[Hashable]:
+    """Derived columns with gaps and no values of their own. Where one is known can give its source away."""
+    if not joint.rules.derived:
+        return []
+    prepared = Prepared.of(joint.given.frame, Rules(derived=joint.rules.derived))
+    return [label for label in joint.rules.derived if prepared.is_only_computed(label)]
+
+
 def _sample(
     design: Design,
     label: Hashable,
     x: Any,
     items: list[Hashable],
+    computed: list[Hashable],
     domains: list[Hashable],
     eligible: Any,
     bounds: Any,
@@ -177,7 +188,7 @@ def _sample(
         candidates = sorted(set(frame.columns) - set(design.design_columns), key=repr)
     features, left_out = choose_predictors(
         design,
-        [name for name in dict.fromkeys([*candidates, *items]) if name != label],
+        [name for name in dict.fromkeys([*candidates, *items]) if name != label and name not in computed],
         np.flatnonzero(asked),
         values,
         item=label,
@@ -190,7 +201,7 @@ def _sample(
         y=values,
         weight=weight,
         features=features,
-        left_out=left_out,
+        left_out=left_out | dict.fromkeys(computed, "derived from columns with gaps"),
         planned=tuple(planned),
         psu=None if (psu := psu_codes(design)) is None else psu[asked],
         bounds=item_bounds(label, answers, bounds),
