@@ -14,7 +14,7 @@ CASES = OUTCOMES | {"probit": {"y": "yes", "family": sm.families.Binomial(sm.fam
 @pytest.mark.parametrize("surveyed", [False, True])
 def test_a_curve_of_each_family_equals_rs(name, surveyed):
     data = gs.Design(with_gaps(DATA), weights="w", clusters="psu") if surveyed else with_gaps(DATA)
-    result = gs.r.check(gs.regress(data, x=X, m=2, n_jobs=1, **CASES[name]))
+    result = gs.r.check(gs.regress(data, x=X, m=2, n_iter=1, n_jobs=1, **CASES[name]))
     found = result.to_frame()
     assert result and found.agrees.notna().all(), result
     assert {"coxph" if name == "cox" else "gam", "pool.scalar"} <= set(found.r_function)

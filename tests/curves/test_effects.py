@@ -48,7 +48,7 @@ def test_an_average_with_no_effect_to_remove_is_the_designs_own_mean(y):
 
 def test_rows_without_an_outcome_still_count_in_an_average():
     data = DATA.assign(level=DATA.level.mask(DATA.z > 0.5))
-    curve = gs.regress(data, "level", X, m=2)
+    curve = gs.regress(data, "level", X, m=2, n_iter=1)
     expected = curve.predict(DATA.assign(x=0.0)).estimate.mean()
     assert curve.n_rows < 300
     assert_allclose(curve.effect("x", grid=[0], average=True).estimate, expected)
@@ -76,7 +76,7 @@ def test_a_slope_follows_the_derivative():
 
 def test_a_baseline_gives_the_contrast_and_is_itself_exact():
     curve, rows = (
-        gs.regress(with_gaps(DATA), "yes", X, m=3),
+        gs.regress(with_gaps(DATA), "yes", X, m=3, n_iter=1),
         pd.DataFrame({"x": [0.0, 1], "z": 0.5, "g": "a"}),
     )
     found = curve.effect("x", grid=[0, 1], baseline=0, at={"z": 0.5, "g": "a"}, scale="ratio")

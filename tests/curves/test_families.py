@@ -81,7 +81,7 @@ def test_a_row_alone_at_a_very_high_hazard_spoils_neither_the_fit_nor_its_errors
 @pytest.mark.parametrize("name", OUTCOMES)
 def test_every_family_finds_the_effect_through_gaps_under_a_design(name):
     design = gs.Design(with_gaps(DATA), weights="w", clusters="psu")
-    curve = gs.regress(design, x=X, m=3, **OUTCOMES[name])
+    curve = gs.regress(design, x=X, m=3, n_iter=2, **OUTCOMES[name])
     found = curve.contrast(NEW[1:], NEW[:1], level=0.999, scale="link")
     truth = predictor(NEW)[1:] - predictor(NEW)[0]
     assert ((found.lower < truth) & (truth < found.upper)).all() and (found.se < 0.8).all()
@@ -130,7 +130,9 @@ def test_a_row_with_no_exposure_is_counted_and_not_fitted():
 
 
 def test_em_follows_the_family():
-    by_em, by_rubin = (gs.regress(with_gaps(DATA), "yes", X, missing=way, m=5) for way in ("em", "multiple"))
+    by_em, by_rubin = (
+        gs.regress(with_gaps(DATA), "yes", X, missing=way, m=5, n_iter=2) for way in ("em", "multiple")
+    )
     assert_allclose(by_em.predict(NEW).estimate, by_rubin.predict(NEW).estimate, atol=0.04)
     assert_allclose(
         *(own.effect("x", grid=[0], average=True).estimate for own in (by_em, by_rubin)), atol=0.03

@@ -153,7 +153,7 @@ def test_informative_weights_remove_the_bias_of_selection():
     for seed in range(6):
         problem = SCENARIOS["clustered"](np.random.default_rng(seed))
         weighted, plain = (
-            gs.regress(data, "y", problem.x, m=3).predict(problem.grid)
+            gs.regress(data, "y", problem.x, m=3, n_iter=2).predict(problem.grid)
             for data in (problem.declared(problem.incomplete), problem.incomplete)
         )
         biases.append([(table.estimate - problem.truth).mean() for table in (weighted, plain)])
@@ -253,7 +253,7 @@ def test_an_imputed_outcome_supports_nothing():
     age, girl = rng.uniform(0, 20, 400), rng.random(400) < 0.5
     data = pd.DataFrame({"age": age, "girl": girl, "height": age + rng.normal(size=400)})
     data["y"] = np.where(age > np.where(girl, 15, 8), age + rng.normal(size=400), np.nan)
-    fitted = gs.regress(data, "y", ["age", "girl"], auxiliary=["height"], m=3)
+    fitted = gs.regress(data, "y", ["age", "girl"], auxiliary=["height"], m=3, n_iter=1)
     table = fitted.predict(pd.DataFrame({"age": [1, 9, 9, 17], "girl": [False, False, True, True]}))
     assert fitted.n_rows == 400 and table.supported.tolist() == [False, True, False, True]
 

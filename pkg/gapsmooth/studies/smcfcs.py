@@ -14,10 +14,10 @@ from gapsmooth.studies.regression import CurveSample
 class Smcfcs:
     """Impute x compatibly with the true model, fit it to each table, and pool each point of the curve.
 
-    It takes the scenarios of `curves_outcomes`, and needs R with smcfcs.
+    It takes the scenarios of `curves_outcomes`, and needs R with smcfcs. `m` and `n_iter` are its defaults.
     """
 
-    m: int = 20
+    m: int = 5
     n_iter: int = 10
 
     def __call__(self, sample: CurveSample) -> pd.DataFrame:
