@@ -141,6 +141,15 @@ def test_the_design_informs_the_imputer(method):
         assert frame[label][data[label].isna()].corr(full[label]) > 0.6
 
 
+def test_rows_of_weight_zero_do_not_move_the_estimate():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=400)
+    data = with_gaps(pd.DataFrame({"x": x, "y": x + rng.normal(size=400), "w": 1.0}), "y")
+    padded = pd.concat([data, data.head(150).assign(w=0.0, y=data.y + 100)], ignore_index=True)
+    plain, found = (gs.multiple_impute(gs.Design(own, "w"), m=10).mean("y") for own in (data, padded))
+    assert abs(float(found) - float(plain)) < plain.se[0] / 2
+
+
 def test_a_binary_outcome_guides_imputation():
     rng = np.random.default_rng(0)
     x = rng.normal(size=800)

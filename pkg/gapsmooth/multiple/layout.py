@@ -284,6 +284,8 @@ class Layout:
         if (design := self._design) is not None:
             weights = np.maximum(design.weights, design.weights[design.weights > 0].min())
             offered.append(Variable.of(Column("(weights)"), np.log(weights / weights.max()).round(9)))
+            # Rows outside the sample may be of another kind, and would pass for those of the least weight.
+            offered.append(Variable.of(Column("(weight 0)"), 1.0 * (design.weights == 0)))
             if design.strata_codes is not None:
                 levels = tuple(range(design.strata_codes.max() + 1))
                 offered.append(
