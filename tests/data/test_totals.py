@@ -84,6 +84,10 @@ def test_a_table_made_in_python_is_checked_too():
     refuse_totals(table)
 
 
+def test_total_may_name_a_category():
+    assert suspects(TOWNS.assign(resection=["Partial", "Total", "Total"] * 10)) == []
+
+
 def ordinary_table(rng):
     """Columns that invite coincidences: heaped, sparse, heavy-tailed, in proportion, or with a lone code."""
     n = int(rng.choice([8, 30, 300, 3000]))

@@ -45,7 +45,8 @@ def suspect_rows(frame: pd.DataFrame, thorough: bool = True) -> Iterator[tuple[l
         labelled |= summary | ((codes < 0) & ((codes < 0).sum() == 1) & is_first)
         # "Average" may be an answer, and Somme a place, so such a word counts only at the table's end.
         found = total & once
-        found[-1] |= total[-1] or (summary[-1] and once[-1])
+        # Subtotals do not follow one another, as the rows of a category named "Total" do.
+        found[-1] |= (total[-1] and not (total[:-2] & total[1:-1]).any()) or (summary[-1] and once[-1])
         if is_first and frame.shape[1] > 1 and (alone := once & (n_filled == 1)).any():
             found[alone] |= _is_note(levels[codes[alone]], levels.delete(codes[alone]))
         if rows := np.flatnonzero(found).tolist():
