@@ -124,7 +124,9 @@ CASES = {
     "Neighbors": Case(partial(complete, p=5), fit_and_predict(gs.Neighbors())),
     "KernelPLS: linear": Case(complete, fit_and_predict(gs.KernelPLS(3, kernel="linear")), peers.PLS),
     "KernelPLS": Case(complete, fit_and_predict(gs.KernelPLS())),
-    "multiple_impute: m = 2": Case(gappy, partial(gs.multiple_impute, m=2), peers.mice("rf", 2)),
+    "multiple_impute: forest, m = 2": Case(
+        gappy, partial(gs.multiple_impute, m=2, method="forest"), peers.mice("rf", 2)
+    ),
     "multiple_impute: pmm, m = 5, pooled": Case(gappy, pooled_means, peers.mice("pmm", 5)),
     "regress": Case(gappy, curve, peers.mice_mgcv("pmm")),
     "regress: 4 categories in 5": Case(lambda n: categorised(gappy(n, 5), 4, 4), curve),

@@ -74,7 +74,7 @@ def analyses(source, gappy):
 
 def check_table(name, replicates, seed):
     file, complete, gappy = TABLES[name]
-    table = pd.read_csv(Path(os.environ.get("GAPSMOOTH_DATA", "../shared/data"), file))[
+    table = pd.read_csv(Path(os.environ.get("GAPSMOOTH_DATA", "../shared/data"), file), low_memory=False)[
         complete + gappy
     ].dropna()
     held, started = [], time.process_time()
