@@ -118,7 +118,8 @@ def read_long(
 def _read_file(path: str | os.PathLike[str], options: dict[str, Any]) -> pd.DataFrame:
     """In the long form's text NA is R's gap, even among two-letter codes, and no row is a total."""
     is_plain = Path(path).suffix.lower() == ".csv" and not options.get("text_columns")
-    return read(path, **{"keep_totals": True, "missing_codes": ["NA"] if is_plain else None} | options)
+    defaults: dict[str, Any] = {"keep_totals": True, "missing_codes": ["NA"] if is_plain else None}
+    return read(path, **defaults | options)
 
 
 def _as_in(values: pd.Series, given: pd.Series) -> pd.Series:
