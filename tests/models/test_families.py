@@ -124,6 +124,14 @@ def test_separated_outcomes_give_finite_log_odds(cautious):
         assert np.mean(np.abs(fit.predict(X) - y)) < 0.03
 
 
+def test_a_fit_comes_back_from_a_start_that_is_sure_and_wrong():
+    matrix, ones = BASIS.matrix(FEATURES.values), np.ones(300)
+    model = unpenalised("binomial").fit(X, np.zeros(300)).model_
+    for _ in range(10):
+        model = model.refit(matrix, Outcome(YES, ones), steps=1)
+    assert_allclose(model.coefficients, sm.GLM(YES, ROWS, sm.families.Binomial()).fit().params, atol=1e-6)
+
+
 def test_random_intercepts_are_those_of_a_mixed_model():
     rng, school = np.random.default_rng(3), np.arange(300) % 30
     y = ETA + rng.normal(size=30)[school] + rng.normal(0, 0.5, 300)

@@ -133,7 +133,11 @@ class _Problem:
             groups, intercepts = self.outcome.groups, start.intercepts
             same_groups = groups is not None and intercepts is not None and groups.max() < len(intercepts)
             point = self.point(family, start.coefficients, intercepts if same_groups else None)
-            if np.isfinite(point.slopes.deviance):
+            # A fit to other data can be sure and wrong here, and has then no curvature to come back by.
+            is_tame = np.abs(point.eta - flat[0]).max() < 2 * WIDEST_PRIOR**0.5 and np.isfinite(
+                point.slopes.deviance
+            )
+            if is_tame or point.slopes.deviance <= self.point(family, flat, None).slopes.deviance:
                 return point
         eta = family.first_guess(self.outcome) if self.guess is None or family.is_linear else self.guess.eta
         return _Point(flat, None, eta, family.slopes(self.outcome, self.outcome.with_offset(eta)), True)

@@ -70,6 +70,10 @@ class GLM(Family):
             mean, slope = self.mean(eta), self.mean_slope(eta)
             gain = outcome.weight * (slope / self.variance(mean))
             deviance = self.law.deviance(outcome.y, mean, outcome.weight)
+            if np.abs(eta).max() > self._widest:
+                # Past the clip the deviance would be flat, and a step could run away unopposed.
+                beyond = np.maximum(np.abs(eta) - self._widest, 0)
+                deviance += 2 * np.abs(gain * (outcome.y - mean)) @ beyond
             return Slopes(gain * (outcome.y - mean), gain * slope, deviance)
 
     def level(self, outcome: Outcome) -> float:
