@@ -130,10 +130,7 @@ class ImputedItem:
 
     def totals(self, domains: Domains) -> Totals:
         shift = 0.0 if self.shift is None else self.shift
-        totals = self._pooled(lambda estimator: estimator.totals(domains, shift))
-        if len(self.estimators) == 1:
-            return totals
-        return replace(totals, naive=self.estimators[0].spread(domains, self.filled + shift))
+        return self._pooled(lambda estimator: estimator.totals(domains, shift))
 
     def level_totals(self, domains: Domains, levels: np.ndarray) -> Totals:
         return self._compared(domains, np.tile(levels, (domains.count, 1)), np.equal)
@@ -177,6 +174,11 @@ class ImputedItem:
         first, m = totals_of(self.estimators[0]), len(self.estimators)
         if m == 1:
             return first
-        estimates = np.array([first.estimate, *(totals_of(other).estimate for other in self.estimators[1:])])
+        found, completed = [first.estimate], first.naive
+        for other in map(totals_of, self.estimators[1:]):
+            found.append(other.estimate)
+            completed = None if completed is None else completed + other.naive
+        estimates = np.array(found)
         between = (estimates - estimates.mean(axis=0)) * np.sqrt((1 + 1 / m) / (m - 1))
-        return replace(first, estimate=estimates.mean(axis=0), between=between)
+        naive = None if completed is None else completed / m
+        return replace(first, estimate=estimates.mean(axis=0), between=between, naive=naive)
