@@ -145,6 +145,9 @@ def test_a_command_minds_a_stray_word_only_in_a_column_that_it_uses(command, tmp
         return run(capsys, command[0], tmp_path / "a.csv", *command[1:], "--json", "--jobs", 1, *options)
 
     stray = FRAME.assign(hours=[*range(5), "refused", *range(N - 6)])
-    assert result(stray, "--x", "z").json() == result(FRAME, "--x", "z").json()
+    found, clean = (result(frame, "--x", "z").json() for frame in (stray, FRAME))
+    cautions = (found["x"] if command[0] == "estimate" else found)["cautions"]
+    assert "'hours' cannot be used as read" in cautions.pop(0)
+    assert found == clean
     for refused in (result(stray), result(stray, "--x", "hours")):
         assert refused.status == 2 and "'refused' on line 7" in refused.err

@@ -10,6 +10,9 @@ from gapsmooth.errors import DataError
 
 Limits = tuple[np.ndarray, np.ndarray]
 
+# Limits a factor of 20 from the estimate.
+WIDEST_LOG_REACH = 3.0
+
 
 def check_level(level: Any) -> float:
     if not isinstance(level, Real) or not 0 < float(level) < 1:
@@ -37,8 +40,9 @@ def logit_limits(estimate: np.ndarray, se: np.ndarray, df: np.ndarray, level: fl
 def log_limits(estimate: np.ndarray, se: np.ndarray, df: np.ndarray, level: float) -> Limits:
     """estimate exp(± t se / estimate), and t limits where the estimate is not positive."""
     positive = estimate > 0
-    with np.errstate(over="ignore"):
-        factor = np.exp(critical_value(df, level) * se / np.where(positive, estimate, np.nan))
+    reach = critical_value(df, level) * se / np.where(positive, estimate, np.nan)
+    # Far out the delta method means nothing and the exponential overflows, so it goes on along its tangent.
+    factor = np.exp(np.minimum(reach, WIDEST_LOG_REACH)) * np.maximum(reach - WIDEST_LOG_REACH + 1, 1)
     lower, upper = t_limits(estimate, se, df, level)
     return np.where(positive, estimate / factor, lower), np.where(positive, estimate * factor, upper)
 
